@@ -1,0 +1,3 @@
+module github.com/executor/executor
+
+go 1.25
