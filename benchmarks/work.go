@@ -1,0 +1,58 @@
+package main
+
+import (
+	"runtime"
+	"sync"
+	"time"
+)
+
+func cores() int { return runtime.GOMAXPROCS(0) }
+
+//go:noinline
+func churn(steps int) uint64 {
+	x := uint64(steps)
+	for range steps {
+		x = x*x + 1
+	}
+	return x
+}
+
+// stepsPerMicrosecond is calibrated once, so that every contender does the same work.
+var stepsPerMicrosecond = sync.OnceValue(func() int {
+	const steps = 1 << 20
+	best := time.Hour
+	for range 20 {
+		start := time.Now()
+		churn(steps)
+		best = min(best, time.Since(start))
+	}
+	return int(steps * time.Microsecond / max(best, time.Microsecond))
+})
+
+// computing returns a task body that computes for about d.
+func computing(d time.Duration) func(int) {
+	steps := int(int64(stepsPerMicrosecond()) * int64(d) / int64(time.Microsecond))
+	return func(int) { churn(steps) }
+}
+
+// descend uses about depth KiB of stack.
+//
+//go:noinline
+func descend(depth int) byte {
+	var frame [1024]byte
+	if depth > 0 {
+		frame[depth] = descend(depth - 1)
+	}
+	return frame[depth/2]
+}
+
+// A gate holds a worker, so that whatever is submitted next stays queued.
+type gate struct{ entered, opened chan struct{} }
+
+// holdWorker submits a task that blocks until release is called, and waits for it to start.
+func holdWorker(submit func(func())) (release func()) {
+	g := gate{make(chan struct{}), make(chan struct{})}
+	submit(func() { close(g.entered); <-g.opened })
+	<-g.entered
+	return func() { close(g.opened) }
+}
