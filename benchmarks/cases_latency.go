@@ -50,5 +50,6 @@ func paced(percent int) driver {
 			finish()
 		})
 		t.recordLateness()
+		delete(t.figures, wallTime) // the timetable decides it
 	}
 }

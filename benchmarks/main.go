@@ -27,7 +27,7 @@ func main() {
 	cfg := config{run: new(regexp.Regexp), only: new(regexp.Regexp)}
 	flag.TextVar(cfg.run, "run", regexp.MustCompile(""), "run the cases whose names match this `regexp`")
 	flag.TextVar(cfg.only, "only", regexp.MustCompile(""), "run the contenders whose names match this `regexp`")
-	flag.IntVar(&cfg.rounds, "rounds", 5, "rounds per case; figures are medians")
+	flag.IntVar(&cfg.rounds, "rounds", 7, "rounds per case; figures are medians")
 	flag.Float64Var(&cfg.scale, "scale", 1, "multiply the number of tasks by this")
 	flag.BoolVar(&cfg.verbose, "v", false, "print every contender")
 	flag.StringVar(&cfg.cpuProfile, "cpuprofile", "", "write a CPU profile to this `file`")

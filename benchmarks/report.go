@@ -29,7 +29,7 @@ func report(res results, verbose bool) string {
 }
 
 func ratioRow(c caseResult) string {
-	us, _ := c.find(oursName, wallTime)
+	us, _ := c.find(oursName, cpuPerOp)
 	best, _ := c.find(anyLibrary, wallTime)
 	var targets, verdicts []string
 	for _, g := range c.Targets {

@@ -76,7 +76,8 @@ func (g target) String() string {
 // find returns the named contender, or for anyLibrary the library that is best in m.
 func (c caseResult) find(name string, m metric) (entry, bool) {
 	found := slices.DeleteFunc(slices.Clone(c.Entries), func(e entry) bool {
-		return e.Name != name && (name != anyLibrary || e.Role != library)
+		_, measured := e.Figures[m]
+		return !measured || e.Name != name && (name != anyLibrary || e.Role != library)
 	})
 	if len(found) == 0 {
 		return entry{}, false

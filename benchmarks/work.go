@@ -46,13 +46,10 @@ func descend(depth int) byte {
 	return frame[depth/2]
 }
 
-// A gate holds a worker, so that whatever is submitted next stays queued.
-type gate struct{ entered, opened chan struct{} }
-
 // holdWorker submits a task that blocks until release is called, and waits for it to start.
 func holdWorker(submit func(func())) (release func()) {
-	g := gate{make(chan struct{}), make(chan struct{})}
-	submit(func() { close(g.entered); <-g.opened })
-	<-g.entered
-	return func() { close(g.opened) }
+	entered, released := make(chan struct{}), make(chan struct{})
+	submit(func() { close(entered); <-released })
+	<-entered
+	return func() { close(released) }
 }
