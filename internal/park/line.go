@@ -1,0 +1,135 @@
+// Package park puts goroutines to sleep and wakes them. A [Line] is the mechanism: sleepers in
+// order, each with a value. A [Lot] is the policy on top of it that decides how few to wake.
+//
+// Channels and timers belong to a Line, never to the package, so a Line that is made inside a
+// testing/synctest bubble stays inside it.
+package park
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/executor/executor/internal/list"
+)
+
+// Forever is the timeout of a wait that has none.
+const Forever time.Duration = -1
+
+// ErrTimeout ends a wait whose time ran out.
+var ErrTimeout = errors.New("queue: timed out")
+
+// maxSpare bounds the sleepers that a Line keeps for reuse: enough that a steady flow allocates
+// nothing, and about 50 kB when all of them have timers.
+const maxSpare = 128
+
+// Pad keeps the fields on either side of it apart by two cache lines, which x86 fetches in pairs.
+type Pad [128]byte
+
+// Sleeper is one goroutine's place in a Line.
+type Sleeper[T any] struct {
+	// Value is guarded by the lock that guards the Line.
+	Value T
+
+	node  list.Node[*Sleeper[T]]
+	wake  chan struct{} // holds one wake-up, so Wake may come before Sleep
+	timer *time.Timer
+	timed bool // the timer was started by this wait
+}
+
+// Wake ends the current Sleep, or else the next.
+func (s *Sleeper[T]) Wake() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Woken reports whether Sleep would find a wake-up.
+func (s *Sleeper[T]) Woken() bool { return len(s.wake) > 0 }
+
+// Sleep waits for Wake. It fails with ctx's error, or with ErrTimeout once timeout has passed
+// since the sleeper first slept. A wake-up may coincide with a failure, so the caller must then
+// ask its Line which came first.
+func (s *Sleeper[T]) Sleep(ctx context.Context, timeout time.Duration) error {
+	done := ctx.Done()
+	var expired <-chan time.Time
+	switch {
+	case timeout != Forever:
+		expired = s.deadline(timeout)
+	case done == nil:
+		<-s.wake
+		return nil
+	}
+	select {
+	case <-s.wake:
+		return nil
+	case <-done:
+		return ctx.Err()
+	case <-expired:
+		return ErrTimeout
+	}
+}
+
+func (s *Sleeper[T]) deadline(timeout time.Duration) <-chan time.Time {
+	if s.timer == nil {
+		s.timer = time.NewTimer(timeout)
+	} else if !s.timed {
+		s.timer.Reset(timeout)
+	}
+	s.timed = true
+	return s.timer.C
+}
+
+// Line holds sleepers in order. The zero value is empty. Its owner guards it with a lock, and
+// calls [Sleeper.Wake] under that lock.
+type Line[T any] struct {
+	waiting, spare list.List[*Sleeper[T]]
+}
+
+// New returns a sleeper that is not yet in line. The caller ends with Release.
+func (l *Line[T]) New() *Sleeper[T] {
+	if n := l.spare.Front(); n != nil {
+		l.spare.Remove(n)
+		return n.Value
+	}
+	s := &Sleeper[T]{wake: make(chan struct{}, 1)}
+	s.node.Value = s
+	return s
+}
+
+// Push puts s at the front of the line, or at the back.
+func (l *Line[T]) Push(s *Sleeper[T], front bool) {
+	if front {
+		l.waiting.PushFront(&s.node)
+	} else {
+		l.waiting.PushBack(&s.node)
+	}
+}
+
+// Front returns the first sleeper, or nil.
+func (l *Line[T]) Front() *Sleeper[T] {
+	if n := l.waiting.Front(); n != nil {
+		return n.Value
+	}
+	return nil
+}
+
+// Remove takes s out of line, and reports whether it was still there.
+func (l *Line[T]) Remove(s *Sleeper[T]) bool { return l.waiting.Remove(&s.node) }
+
+// Release takes back a sleeper that is out of line.
+func (l *Line[T]) Release(s *Sleeper[T]) {
+	if s.timed {
+		s.timer.Stop()
+		s.timed = false
+	}
+	if s.Woken() {
+		<-s.wake
+	}
+	if l.spare.Len() < maxSpare {
+		var zero T
+		s.Value = zero
+		l.spare.PushFront(&s.node)
+	}
+}

@@ -1,0 +1,143 @@
+package park
+
+import (
+	"context"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Yields is how often a goroutine gives up its turn and looks again before it sleeps. Two keep a
+// submit-and-wait loop from sleeping at all. A spin bounded by time is slower, and would never end
+// under testing/synctest.
+const Yields = 2
+
+// A Lot's state counts sleepers in its low half and searchers in its high half.
+const (
+	sleeper  = 1
+	searcher = 1 << 32
+)
+
+// Lot is where goroutines wait for something that others supply, such as an item or room for one.
+// The zero value is ready to use, and wakes the most recent sleeper first.
+//
+// A waiter is either asleep or searching: awake, and bound to look again. Wake rouses a sleeper
+// only when nobody is searching, so a burst costs one wake-up at a time instead of one per item.
+// Two rules keep that from stranding an item while somebody sleeps:
+//
+//	supplier:  publish the item, then read the state  (the caller, then Wake)
+//	waiter:    change the state, then look for items  (enlist and leave, then ready)
+//
+// Atomics are sequentially consistent, so one side sees the other: either the supplier finds that
+// nobody is searching and wakes a sleeper, or the waiter finds the item and does so itself.
+type Lot struct {
+	// Fair makes the Lot wake the longest sleeper first. Set it before use.
+	Fair bool
+
+	state atomic.Uint64 // the sleeper count changes only under mu
+	mu    sync.Mutex
+	line  Line[struct{}] // guarded by mu
+}
+
+// Occupied reports whether anybody is waiting.
+func (l *Lot) Occupied() bool { return l.state.Load() != 0 }
+
+// Wake makes sure that some waiter, if there is one, looks again. Call it after supplying.
+func (l *Lot) Wake() {
+	if unattended(l.state.Load()) {
+		l.wakeSlow()
+	}
+}
+
+func unattended(state uint64) bool { return state != 0 && state < searcher }
+
+func (l *Lot) wakeSlow() {
+	l.mu.Lock()
+	if unattended(l.state.Load()) {
+		l.state.Add(searcher - sleeper)
+		s := l.line.Front()
+		l.line.Remove(s)
+		s.Wake()
+	}
+	l.mu.Unlock()
+}
+
+// Await calls try until it succeeds, sleeping in between, for a caller whose own first try has
+// failed. ready reports, without taking anything, whether a try could succeed. Await fails as
+// [Sleeper.Sleep] does; it has then taken nothing, and has passed on any wake-up that it was given.
+func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func() bool) error {
+	var s *Sleeper[struct{}]
+	for searching := l.volunteer(); ; searching = true {
+		if searching && search(try, ready, s != nil) {
+			l.leave(s, ready)
+			return nil
+		}
+		s = l.enlist(s, searching)
+		if ready() {
+			l.Wake()
+		}
+		if err := s.Sleep(ctx, timeout); err != nil {
+			l.leave(s, ready)
+			return err
+		}
+	}
+}
+
+// volunteer makes the caller a searcher, unless there is one already or it would jump a fair line.
+func (l *Lot) volunteer() bool {
+	state := l.state.Load()
+	return state < searcher && (state == 0 || !l.Fair) && l.state.CompareAndSwap(state, state+searcher)
+}
+
+func search(try, ready func() bool, woken bool) bool {
+	if woken && try() {
+		return true
+	}
+	for range Yields {
+		runtime.Gosched()
+		if ready() && try() {
+			return true
+		}
+	}
+	return false
+}
+
+// enlist turns the caller into a sleeper. One that has slept before keeps its place at the front.
+func (l *Lot) enlist(s *Sleeper[struct{}], searching bool) *Sleeper[struct{}] {
+	l.mu.Lock()
+	front := s != nil || !l.Fair
+	if s == nil {
+		s = l.line.New()
+	}
+	l.line.Push(s, front)
+	if searching {
+		l.state.Add(minus(searcher - sleeper))
+	} else {
+		l.state.Add(sleeper)
+	}
+	l.mu.Unlock()
+	return s
+}
+
+// leave ends a wait. Suppliers may have counted on a searcher for more than it took, so it hands
+// the search on if anything is left.
+func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
+	if s != nil {
+		l.mu.Lock()
+		asleep := l.line.Remove(s)
+		if asleep {
+			l.state.Add(minus(sleeper))
+		}
+		l.line.Release(s)
+		l.mu.Unlock()
+		if asleep {
+			return
+		}
+	}
+	if unattended(l.state.Add(minus(searcher))) && ready() {
+		l.wakeSlow()
+	}
+}
+
+func minus(n uint64) uint64 { return -n }

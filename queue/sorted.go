@@ -1,0 +1,177 @@
+package queue
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/executor/executor/internal/park"
+)
+
+// Priority is a queue that yields its least item first, and equal items in the order they came.
+type Priority[T any] struct{ sorted[T] }
+
+// NewPriority returns an empty Priority. cmp returns a negative number when a is to be taken
+// before b, as for [slices.SortFunc], and must not panic. NewPriority panics if capacity is below 1
+// or cmp is nil.
+func NewPriority[T any](capacity int, cmp func(a, b T) int) *Priority[T] {
+	if cmp == nil {
+		panic("queue: cmp is nil")
+	}
+	q := new(Priority[T])
+	q.init(capacity)
+	q.heap.cmp = cmp
+	return q
+}
+
+// sorted is a heap under one lock. With an alarm, it holds each item back until it is due.
+type sorted[T any] struct {
+	takers   park.Lot
+	putters  park.Lot
+	capacity atomic.Int64 // written under mu
+
+	mu       sync.Mutex
+	heap     heap[T]   // guarded by mu
+	arrivals uint64    // guarded by mu
+	alarm    *alarm[T] // its state is guarded by mu; nil in a Priority
+}
+
+func (q *sorted[T]) init(capacity int) {
+	q.putters.Fair = true
+	q.capacity.Store(int64(mustCapacity(capacity)))
+}
+
+func (q *sorted[T]) entry(v T) entry[T] {
+	e := entry[T]{item: v}
+	if q.alarm != nil {
+		e.key = q.alarm.key(v)
+	}
+	return e
+}
+
+// available reports whether an item can be taken now. The caller holds mu.
+func (q *sorted[T]) available() bool {
+	return len(q.heap.entries) > 0 && (q.alarm == nil || q.alarm.due(q.heap.entries[0].key))
+}
+
+// unlock releases mu after a change, and sees to it that a waiting taker gets the first item, now
+// or when it is due.
+func (q *sorted[T]) unlock() {
+	waiting := q.takers.Occupied() && len(q.heap.entries) > 0
+	switch {
+	case q.alarm == nil:
+	case !waiting:
+		q.alarm.stop()
+	case q.alarm.set(q.heap.entries[0].key):
+		waiting = false
+	}
+	q.mu.Unlock()
+	if waiting {
+		q.takers.Wake()
+	}
+}
+
+// Offer adds v if there is room now.
+func (q *sorted[T]) Offer(v T) bool { return q.OfferOver(v, 0) }
+
+// OfferOver is Offer as if the capacity were larger by extra.
+func (q *sorted[T]) OfferOver(v T, extra int) bool {
+	e := q.entry(v)
+	q.mu.Lock()
+	defer q.unlock()
+	if len(q.heap.entries)-extra >= q.Cap() {
+		return false
+	}
+	e.arrival = q.arrivals
+	q.arrivals++
+	q.heap.push(e)
+	return true
+}
+
+// Poll removes the first item if it can be taken now.
+func (q *sorted[T]) Poll() (v T, ok bool) {
+	q.mu.Lock()
+	if ok = q.available(); ok {
+		v = q.heap.remove(0)
+	}
+	q.unlock()
+	if ok {
+		q.putters.Wake()
+	}
+	return v, ok
+}
+
+// Put adds v, waiting for room. It fails with ctx's error.
+func (q *sorted[T]) Put(ctx context.Context, v T) error {
+	return put(ctx, &q.putters, v, q.Offer, func() bool { return q.Len() < q.Cap() })
+}
+
+// Take removes the first item, waiting until one can be taken. It fails with ctx's error.
+func (q *sorted[T]) Take(ctx context.Context) (T, error) { return q.take(ctx, park.Forever) }
+
+// TakeTimeout is Take, but fails with [ErrTimeout] after timeout.
+func (q *sorted[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, error) {
+	return q.take(ctx, max(timeout, 0))
+}
+
+func (q *sorted[T]) take(ctx context.Context, timeout time.Duration) (T, error) {
+	v, err := take(ctx, &q.takers, timeout, q.Poll, q.ready)
+	if q.alarm != nil && !q.takers.Occupied() {
+		q.ready() // stops the alarm, which would keep an abandoned queue alive
+	}
+	return v, err
+}
+
+// ready is available for a taker that may be about to sleep, for whom it sets the alarm.
+func (q *sorted[T]) ready() bool {
+	q.mu.Lock()
+	defer q.unlock()
+	return q.available()
+}
+
+// Len returns the number of items, whether or not they can be taken now.
+func (q *sorted[T]) Len() int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.heap.entries)
+}
+
+// Cap returns the number of items at which the queue is full.
+func (q *sorted[T]) Cap() int { return int(q.capacity.Load()) }
+
+// SetCap changes the capacity, which must be at least 1. Shrinking drops nothing.
+func (q *sorted[T]) SetCap(capacity int) error {
+	if err := checkCapacity(capacity); err != nil {
+		return err
+	}
+	q.mu.Lock()
+	q.capacity.Store(int64(capacity))
+	q.mu.Unlock()
+	q.putters.Wake()
+	return nil
+}
+
+// RemoveFunc removes the items that match accepts and returns them in the order in which they
+// would have been taken. If match panics, the queue is unchanged.
+func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
+	defer q.putters.Wake()
+	q.mu.Lock()
+	defer q.unlock()
+	return q.heap.removeFunc(match)
+}
+
+// Evict removes the item that would be taken last among those that may accepts, unless newcomer
+// would be taken later still. It looks at every item.
+func (q *sorted[T]) Evict(newcomer T, may func(T) bool) (v T, ok bool) {
+	e := q.entry(newcomer)
+	defer q.putters.Wake()
+	q.mu.Lock()
+	defer q.unlock()
+	e.arrival = q.arrivals
+	i := q.heap.last(&e, may)
+	if i < 0 {
+		return v, false
+	}
+	return q.heap.remove(i), true
+}
