@@ -1,0 +1,281 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/park"
+)
+
+// backlog stands in front of a pool and lets only so many tasks of each lane into it at once. A
+// group is one lane as wide as its limit, and a key is a lane of width one. The rest wait here, where
+// they occupy no worker, and each task that ends sends in the next of its lane.
+//
+// While it has unfinished tasks, the backlog is one of the pool's dependents, and keeps its workers
+// from leaving after Shutdown.
+type backlog struct {
+	pool  *Pool
+	lanes lanes
+	width int
+	node  list.Node[dependent]
+
+	room    park.Lot // submitters wait here until lanes is not full
+	idle    park.Lot // waiters wait here until nothing is unfinished
+	joiners park.Lot // and here until that, or until there is a task to help with
+	tracks  bool     // whether sent is kept
+
+	mu         sync.Mutex
+	unfinished int       // guarded by mu
+	waiting    int       // guarded by mu: the unfinished tasks that are in no pool yet
+	sent       []*member // guarded by mu: tasks sent to the pool, among them all that have not started
+}
+
+// lanes is what a backlog serves. Every method but stop is called under the backlog's lock.
+type lanes interface {
+	// full reports whether a submitter must wait.
+	full() bool
+	// all yields the lanes that have tasks.
+	all(yield func(*lane) bool)
+	// stop is told that the pool is stopping.
+	stop()
+}
+
+// lane is a line of tasks. It is guarded by its backlog's lock.
+type lane struct {
+	active      int // its tasks in the pool, queued or running
+	first, last *member
+}
+
+// member is a task of a backlog.
+type member struct {
+	job
+	lane *lane
+	next *member
+}
+
+// seating finds a member's lane and gives it up. Both methods are called under the backlog's lock.
+type seating interface {
+	findLane() *lane
+	laneEmptied()
+}
+
+func (b *backlog) init(p *Pool, l lanes, width int) {
+	b.pool, b.lanes, b.width, b.node.Value, b.room.Fair = p, l, width, b, true
+}
+
+// patience is what a submitter waits for.
+type patience uint8
+
+const (
+	waitForNothing patience = iota // it is one of the pool's tasks, and waiting could starve the pool
+	waitForPool
+	waitForAll // room in the backlog, and then in the pool
+)
+
+// add accepts m, whose owner is a seating, or returns why not. The caller must then pass a refused
+// member to retire.
+func (b *backlog) add(ctx context.Context, m *member, patience patience) (err error) {
+	var send bool
+	try := func() (decided bool) {
+		b.mu.Lock()
+		if decided = patience != waitForAll || b.hasRoomLocked(); decided {
+			send, err = b.accept(m)
+		}
+		b.mu.Unlock()
+		return decided
+	}
+	if !try() && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
+		return contextError(ctx)
+	}
+	if send {
+		return b.send(ctx, m, patience)
+	}
+	if err != nil {
+		b.pool.tryTerminate() // accept may have counted the backlog for a moment
+	}
+	return err
+}
+
+// send admits a new member to the pool, past its policy.
+func (b *backlog) send(ctx context.Context, m *member, patience patience) error {
+	p, t := b.pool, m.task()
+	admitted, err := p.admitInTurn(t)
+	switch {
+	case admitted || err != nil:
+	case patience != waitForNothing:
+		err = p.awaitRoom(ctx, t)
+	case !p.resume(t):
+		err = ErrShutdown
+	}
+	if err == nil {
+		b.track(m)
+	}
+	return err
+}
+
+func (b *backlog) hasRoom() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.hasRoomLocked()
+}
+
+// hasRoomLocked is true after a shutdown too, so that the submitter goes on to be refused.
+func (b *backlog) hasRoomLocked() bool { return !b.lanes.full() || b.pool.State() != Running }
+
+// accept counts m in, and reports whether it is for the pool at once. The caller holds mu.
+func (b *backlog) accept(m *member) (send bool, err error) {
+	if b.unfinished++; b.unfinished == 1 {
+		m.late = false // whichever task added it has ended
+		b.pool.dependents.backlogs.Add(1)
+		b.pool.dependents.add(&b.node)
+	}
+	if !m.task().welcomeIn(b.pool.State()) {
+		b.countOut()
+		return false, ErrShutdown
+	}
+	l := m.owner.(seating).findLane()
+	m.lane = l
+	if l.active < b.width {
+		l.active++
+		return true, nil
+	}
+	if l.first == nil {
+		l.first = m
+	} else {
+		l.last.next = m
+	}
+	l.last = m
+	b.waiting++
+	return false, nil
+}
+
+// countOut reports whether the last unfinished task has gone. The caller holds mu.
+func (b *backlog) countOut() bool {
+	if b.unfinished--; b.unfinished > 0 {
+		return false
+	}
+	b.pool.dependents.remove(&b.node)
+	b.pool.dependents.backlogs.Add(-1)
+	return true
+}
+
+// pop takes the first waiting task of l, and counts it as active. The caller holds mu.
+func (b *backlog) pop(l *lane) *member {
+	m := l.first
+	if l.first, m.next = m.next, nil; l.first == nil {
+		l.last = nil
+	}
+	l.active++
+	b.waiting--
+	return m
+}
+
+// retire counts out a member that has ended, and sends the next of its lane to the pool. Once the
+// pool is stopping, those that wait are left for shutDown.
+func (b *backlog) retire(m *member) {
+	p, l := b.pool, m.lane
+	if l == nil {
+		return // it was never counted in
+	}
+	var next *member
+	b.mu.Lock()
+	if l.active--; l.first != nil && l.active < b.width && p.State() < Stopping {
+		next = b.pop(l)
+	} else if l.active == 0 && l.first == nil {
+		m.owner.(seating).laneEmptied()
+	}
+	idle := b.countOut()
+	b.mu.Unlock()
+
+	b.room.Wake()
+	switch {
+	case idle:
+		b.idle.Wake()
+		b.joiners.Wake()
+		p.tryTerminate()
+	case next != nil:
+		next.late = true // it was accepted before any shutdown
+		if t := next.task(); p.resume(t) {
+			b.track(next)
+		} else if t.claim() {
+			p.dropUnasked(t, ErrShutdown)
+		}
+	}
+}
+
+func (b *backlog) shutDown(s State) (tasks []Task) {
+	defer b.room.Wake()
+	if s != Stopping {
+		return nil
+	}
+	b.lanes.stop()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for l := range b.lanes.all {
+		for l.first != nil {
+			if t := b.pop(l).task(); t.claim() {
+				tasks = append(tasks, t)
+			}
+		}
+	}
+	return tasks
+}
+
+// track lets help find a member that has been sent to the pool.
+func (b *backlog) track(m *member) {
+	if !b.tracks {
+		return
+	}
+	b.mu.Lock()
+	if len(b.sent) > 2*b.unfinished+sweepEvery {
+		b.sent = slices.DeleteFunc(b.sent, func(m *member) bool { return m.phase() != pending })
+	}
+	b.sent = append(b.sent, m)
+	b.mu.Unlock()
+	b.joiners.Wake()
+}
+
+func (b *backlog) isIdle() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.unfinished == 0
+}
+
+// wait waits until nothing is unfinished.
+func (b *backlog) wait(ctx context.Context) error {
+	if b.isIdle() || b.idle.Await(ctx, park.Forever, b.isIdle, b.isIdle) == nil {
+		return nil
+	}
+	return contextError(ctx)
+}
+
+// help is wait, but passes each member that may not have started to take, the newest first. That
+// keeps a recursive walk depth-first, and its queue short.
+func (b *backlog) help(take func(*member)) {
+	for {
+		var m *member
+		try := func() bool {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			if n := len(b.sent) - 1; n >= 0 {
+				m, b.sent[n], b.sent = b.sent[n], nil, b.sent[:n]
+			}
+			return m != nil || b.unfinished == 0
+		}
+		if !try() {
+			_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
+		}
+		if m == nil {
+			return
+		}
+		take(m)
+	}
+}
+
+func (b *backlog) canHelp() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.sent) > 0 || b.unfinished == 0
+}

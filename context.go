@@ -1,0 +1,151 @@
+package executor
+
+import (
+	"context"
+	"runtime/pprof"
+	"time"
+
+	"github.com/executor/executor/internal/local"
+)
+
+// host is the goroutine that runs a task, as the task's context sees it.
+type host struct {
+	pool   *Pool
+	worker *worker // nil on a submitter
+	tally  *tally
+	stop   context.Context // has no values; cancelled by ShutdownNow
+	cancel context.CancelCauseFunc
+	values context.Context // what the factories returned
+	plain  taskInfo        // the context of every task that has no info of its own
+	label  string          // the task name among the profiler labels in values
+}
+
+func (h *host) init(p *Pool, w *worker) {
+	h.pool, h.worker, h.tally, h.values, h.plain.host = p, w, p.tallies.of(0), context.Background(), h
+	h.stop, h.cancel = context.WithCancelCause(context.Background())
+}
+
+// scope returns the context of a task that only ShutdownNow cancels.
+func (h *host) scope() context.Context {
+	if h.pool.State() >= Stopping {
+		h.cancel(ErrShutdown) // ShutdownNow may not have reached h
+	}
+	return h.stop
+}
+
+// hostNamed returns w's host with the profiler label of a named task. A run of tasks with one name
+// shares one.
+func (w *worker) hostNamed(name string) *host {
+	if w.named == nil || w.named.label != name {
+		h := w.host
+		h.label, h.values = name, pprof.WithLabels(h.values, pprof.Labels("task", name))
+		w.named = &h
+	}
+	return w.named
+}
+
+var backgroundContext = context.Background()
+
+func isBackground(ctx context.Context) bool { return ctx == backgroundContext }
+
+// scope returns the standard context that supplies the task's cancellation. Package context finds
+// it through Value, and so derives from a task's context without starting a goroutine.
+func (c *taskInfo) scope() context.Context {
+	if c.job != nil {
+		return c.job.owner.scope()
+	}
+	return c.host.scope()
+}
+
+func (c *taskInfo) Done() <-chan struct{} { return c.scope().Done() }
+
+func (c *taskInfo) Err() error {
+	if c.job != nil && c.job.owner.alive() {
+		return nil
+	}
+	return c.scope().Err()
+}
+
+func (c *taskInfo) Deadline() (deadline time.Time, ok bool) {
+	switch {
+	case c.job != nil && c.job.kind == groupJob:
+		return c.scope().Deadline()
+	case c.job != nil && c.job.isTied():
+		return c.lent.Deadline()
+	}
+	return deadline, false
+}
+
+// taskKey is the key under which a task's context yields itself.
+type taskKey struct{}
+
+func (c *taskInfo) Value(key any) any {
+	if key == (taskKey{}) {
+		return c
+	}
+	// stop has no values, so it answers only to the private key by which package context looks for
+	// the source of cancellation. That must be the scope, and never the lent context.
+	if c.host.stop.Value(key) != nil {
+		return c.scope().Value(key)
+	}
+	if v := c.host.values.Value(key); v != nil || c.lent == nil {
+		return v
+	}
+	return lentValue(lendValues(c.lent), key)
+}
+
+// String keeps fmt from reading fields that the pool may be writing.
+func (c *taskInfo) String() string { return "executor task in " + c.host.pool.name }
+
+// lentValue looks key up in a lent context, unless it belongs to the lender's worker or task.
+func lentValue(lent context.Context, key any) any {
+	switch key.(type) {
+	case *local.Key, taskKey:
+		return nil
+	}
+	return lent.Value(key)
+}
+
+// lendValues returns a context with the values that ctx lends. A task's context lends only what it
+// was lent, so a task that resubmits itself builds no chain.
+func lendValues(ctx context.Context) context.Context {
+	for {
+		var info *taskInfo
+		switch c := ctx.(type) {
+		case *taskInfo:
+			info = c
+		case *timedContext:
+			info = c.info
+		default:
+			return ctx
+		}
+		ctx = Task{info: info}.Context()
+	}
+}
+
+// taskIn returns the task of p whose context is ctx or an ancestor of it, or nil.
+func (p *Pool) taskIn(ctx context.Context) *taskInfo {
+	if info, ok := ctx.Value(taskKey{}).(*taskInfo); ok && info.host.pool == p {
+		return info
+	}
+	return nil
+}
+
+// timedContext is the context of a run with a Timeout.
+type timedContext struct {
+	context.Context
+	info *taskInfo
+}
+
+// borrowedContext is the context of a task that is run outside its pool.
+type borrowedContext struct {
+	context.Context
+	lent context.Context
+}
+
+func (c *borrowedContext) Value(key any) any {
+	if v := c.Context.Value(key); v != nil {
+		return v
+	}
+	return lentValue(c.lent, key)
+}

@@ -1,0 +1,83 @@
+package executor
+
+import (
+	"context"
+	"time"
+)
+
+// interrupt is the context under which idle workers wait in the queue. It serves until it is
+// cancelled; the next worker to go idle makes another.
+type interrupt struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// interruptIdleWorkers makes every idle worker look at the pool again. It never touches a task, and
+// costs one load if no worker has gone idle since the last call.
+func (p *Pool) interruptIdleWorkers() {
+	if p.interrupt.Load() == nil {
+		return
+	}
+	if i := p.interrupt.Swap(nil); i != nil {
+		i.cancel()
+	}
+}
+
+// poll finds a task without waiting: from the queue and the ready list in turn, or else from a
+// blocked submitter.
+func (p *Pool) poll(w *worker) (Task, bool) {
+	ready := p.ready.Load()
+	if ready != nil {
+		if w.turn = !w.turn || p.preset == single; w.turn && ready.Len() > 0 {
+			if t, ok := ready.Poll(); ok {
+				return t, true
+			}
+		}
+	}
+	t, ok := p.queue.Poll()
+	if !ok && ready != nil {
+		t, ok = ready.Poll()
+	}
+	if !ok && p.blocked.Load() > 0 {
+		t, ok = p.takeBlocked()
+	}
+	return t, ok
+}
+
+// mayExit reports whether a worker that found no task may leave a pool whose word is c.
+func (p *Pool) mayExit(c ctl, expired bool) bool {
+	if expired && c.workers() > 1 {
+		return true
+	}
+	if expired {
+		p.lingering.Store(true) // before the look at the queue; see releaseLastWorker
+		return p.isEmpty()
+	}
+	return c.state() == ShuttingDown && p.isDry()
+}
+
+// releaseLastWorker interrupts a worker that has expired but waits, without a time-out, for tasks
+// that have since gone. Call it after taking tasks away by any means but that worker.
+func (p *Pool) releaseLastWorker() {
+	if p.lingering.Load() && p.isEmpty() && p.lingering.Swap(false) {
+		p.interruptIdleWorkers()
+	}
+}
+
+// awaitTask waits in the queue. It comes back empty-handed when it times out or is interrupted, or
+// when there was no interrupt to wait under, and the caller must check again now that there is.
+func (p *Pool) awaitTask(i *interrupt, timed bool, keepAlive time.Duration) (t Task, ok, timedOut bool) {
+	if i == nil {
+		ctx, cancel := context.WithCancel(context.Background())
+		p.interrupt.CompareAndSwap(nil, &interrupt{ctx, cancel})
+		return t, false, false
+	}
+	p.relaxWatch()
+	var err error
+	if timed {
+		t, err = p.queue.TakeTimeout(i.ctx, keepAlive)
+	} else {
+		t, err = p.queue.Take(i.ctx)
+	}
+	return t, err == nil, err != nil && i.ctx.Err() == nil
+}

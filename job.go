@@ -1,0 +1,188 @@
+package executor
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+// job is the part of a task that somebody waits for: a future, a series, or a member of a group or
+// key. Such a task can be reached while it is queued, so a worker, Cancel, Join and every kind of
+// drop all compete for it. Whoever claims it decides its fate.
+type job struct {
+	info  taskInfo
+	pool  *Pool
+	owner owner
+	state atomic.Uint32
+	kind  jobKind
+	place place // written before the job is offered there; read by its claimer
+	late  bool  // it may be admitted after Shutdown
+}
+
+// owner is what a job belongs to.
+type owner interface {
+	// call runs the body.
+	call(ctx context.Context) error
+	// finish is told of the job's fate, after each run or after the drop.
+	finish(outcome Outcome, err error)
+	// scope returns the context that ends when the body should stop. It may allocate.
+	scope() context.Context
+	// alive reports cheaply that the scope has not ended. If it is false, ask the scope.
+	alive() bool
+}
+
+type jobKind uint8
+
+const (
+	futureJob jobKind = iota // tied to the submitter's context
+	seriesJob                // a future that runs again and again
+	groupJob
+	keyedJob
+)
+
+type place uint8
+
+const (
+	inTransit place = iota // on its way to a worker that is counted as free
+	inHand                 // the first task of a worker that is counted as busy with it
+	inQueue
+	inReady
+)
+
+// A job's state is a phase, and a flag that only futures use.
+const (
+	pending   uint32 = iota
+	claimed          // running, or being dropped; a series goes back to pending
+	settled          // the outcome is stored
+	cancelled        // settled by Cancel; the body may still be running
+
+	phaseMask = 3
+	observed  = 4 // settling must take the future's lock and tell somebody
+)
+
+func (j *job) init(p *Pool, o owner, kind jobKind) {
+	j.pool, j.owner, j.kind, j.info.job = p, o, kind, j
+}
+
+func (j *job) task() Task { return Task{info: &j.info} }
+
+// isTied reports whether the job ends with its submitter's context.
+func (j *job) isTied() bool { return j.info.lent != nil && j.kind <= seriesJob }
+
+func (j *job) phase() uint32 { return j.state.Load() & phaseMask }
+
+// advance moves the job from one phase to another. It reports whether the job was in the first.
+func (j *job) advance(from, to uint32) bool {
+	for {
+		s := j.state.Load()
+		if s&phaseMask != from {
+			return false
+		}
+		if j.state.CompareAndSwap(s, s&^phaseMask|to) {
+			return true
+		}
+	}
+}
+
+func (j *job) claim() bool { return j.advance(pending, claimed) }
+
+// steal claims a job that is still in its place, and frees the room that it takes there. The caller
+// keeps the pool from terminating, and must run or drop the job.
+func (j *job) steal() bool {
+	if !j.claim() {
+		return false
+	}
+	p := j.pool
+	if s := p.storeOf(j); s != nil {
+		s.bury()
+	} else if j.place == inHand {
+		p.tallies.of(0).aborted.Add(1)
+	}
+	p.roomMade()
+	return true
+}
+
+// dropIfPending drops the job with cause, unless it has started or been dropped.
+func (j *job) dropIfPending(cause error) {
+	if j.phase() != pending {
+		return
+	}
+	j.pool.hold()
+	defer j.pool.release()
+	if j.steal() {
+		j.pool.drop(j.task(), cause, nil)
+	}
+}
+
+// claim makes t the caller's to run or drop. The caller has taken t from its place.
+func (t Task) claim() bool {
+	j := t.job()
+	return j == nil || j.claim()
+}
+
+func (t Task) isTombstone() bool {
+	j := t.job()
+	return j != nil && j.phase() != pending
+}
+
+func (t Task) isEvictable() bool { return !t.is(groupJob) && !t.is(keyedJob) }
+
+func (t Task) is(kind jobKind) bool {
+	j := t.job()
+	return j != nil && j.kind == kind
+}
+
+func (t Task) placeIn(where place) {
+	if j := t.job(); j != nil && j.place != where { // a series that is pending again may be read
+		j.place = where
+	}
+}
+
+// welcomeIn reports whether a pool in state s admits t.
+func (t Task) welcomeIn(s State) bool {
+	return s == Running || s == ShuttingDown && t.job() != nil && t.job().late
+}
+
+// acquire makes w busy with t, which it has drawn. It reports false if t is a tombstone, or is tied
+// to a context that has ended, in which case it drops t.
+func (p *Pool) acquire(t Task, w *worker) bool {
+	if j := t.job(); j != nil {
+		return p.acquireJob(j, w)
+	}
+	p.markBusy(w)
+	return true
+}
+
+// acquireFirst is acquire for the task, if any, with which w has been busy from its start.
+func (p *Pool) acquireFirst(t Task, w *worker) bool {
+	if j := t.job(); j != nil {
+		return p.acquireJob(j, w)
+	}
+	return !t.isZero()
+}
+
+func (p *Pool) acquireJob(j *job, w *worker) bool {
+	if !j.claim() {
+		if s := p.storeOf(j); s != nil {
+			s.tombstones.Add(-1)
+		}
+		return false
+	}
+	if cause := j.abandoned(); cause != nil {
+		if j.place == inHand {
+			w.host.tally.aborted.Add(1)
+		}
+		p.drop(j.task(), cause, w.host.tally)
+		return false
+	}
+	if j.place != inHand {
+		p.markBusy(w)
+	}
+	return true
+}
+
+func (p *Pool) markBusy(w *worker) {
+	w.host.tally.started.Add(1)
+	if p.growFirst {
+		p.ensureWorkerSlow()
+	}
+}

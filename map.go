@@ -1,0 +1,176 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"sync/atomic"
+
+	"github.com/executor/executor/internal/park"
+	"github.com/executor/executor/queue"
+)
+
+// A Map reads ahead by twice its concurrency, so that workers have items while the consumer catches
+// up. The floor keeps a small pool from waiting on the consumer after every other item.
+const (
+	minWindow          = 16
+	defaultConcurrency = 1024 // at most, without Limit: a cached pool's maximum is no guide
+)
+
+// Map applies fn to each item of in, on e, and yields the results in the order of the input, or with
+// [Unordered] as they finish.
+//
+// It reads in lazily, on the goroutine that ranges over the result, and holds a window of items
+// that it has read and not yielded: twice the [Limit], or without one twice the pool's maximum up to
+// 2,048, and at least 16. While in blocks, nothing is yielded.
+//
+// The first error cancels the other calls and is the last thing yielded, unless errors are
+// collected. So is the reason when ctx ends or the pool refuses an item, so a Map that is cut short
+// never looks complete. However the loop ends, Map drops the calls that have not started, and cancels
+// and waits for the rest. It waits as [Future.Get] does, and never runs a call itself.
+func Map[In, Out any](ctx context.Context, e Executor, in iter.Seq[In], fn func(context.Context, In) (Out, error), opts ...GroupOption) iter.Seq2[Out, error] {
+	return func(yield func(Out, error) bool) {
+		m := &mapper[In, Out]{fn: fn, yield: yield, results: queue.NewLinked[*mapItem[In, Out]](queue.Unbounded)}
+		switch err := m.group.init(ctx, e, opts); {
+		case err != nil:
+			m.abort(err)
+		case in == nil:
+			m.abort(nilArgument("input"))
+		case fn == nil:
+			m.abort(nilArgument("function"))
+		default:
+			m.run(in)
+		}
+	}
+}
+
+// mapper is one pass of a Map.
+type mapper[In, Out any] struct {
+	group    Group
+	fn       func(context.Context, In) (Out, error)
+	results  *queue.Linked[*mapItem[In, Out]] // in the order of yielding: queued when read, or when finished
+	consumer park.Lot
+
+	// The rest belongs to the consumer.
+	yield func(Out, error) bool
+	next  *mapItem[In, Out] // taken from results, and not yet yielded
+	held  int               // items read and not yet yielded
+}
+
+func (m *mapper[In, Out]) run(in iter.Seq[In]) {
+	g := &m.group
+	g.backlog.tracks = true
+	defer func() {
+		g.cancel(errFinished)
+		g.backlog.help(func(item *member) { item.dropIfPending(context.Canceled) })
+	}()
+
+	window := g.limit
+	if window == 0 {
+		window = min(g.backlog.pool.settings.Load().maximum, defaultConcurrency)
+	}
+	window = max(2*min(window, maxWorkers), minWindow)
+
+	var refusal error
+	for v := range in {
+		if refusal = m.submit(v); refusal != nil {
+			break
+		}
+		if !m.deliver(window - 1) {
+			return
+		}
+	}
+	if m.deliver(0) && refusal != nil {
+		m.abort(refusal)
+	}
+}
+
+func (m *mapper[In, Out]) submit(v In) error {
+	g := &m.group
+	if g.ctx.Err() != nil {
+		return m.failure()
+	}
+	item := &mapItem[In, Out]{mapper: m, in: v}
+	if err := g.add(g.parent, g.ctx, &item.groupTask, item, waitForPool); err != nil {
+		return cmp.Or(m.failure(), err)
+	}
+	if m.held++; !g.unordered {
+		m.results.Offer(item)
+	}
+	return nil
+}
+
+// failure returns why the group's context has ended, or nil.
+func (m *mapper[In, Out]) failure() error {
+	if g := &m.group; g.parent.Err() == nil {
+		return context.Cause(g.ctx)
+	}
+	return contextError(m.group.parent)
+}
+
+// deliver yields the results that are ready, and waits for more until at most keep items are held.
+// It reports whether the Map goes on.
+func (m *mapper[In, Out]) deliver(keep int) bool {
+	for m.held > 0 {
+		if !m.ready() {
+			if m.held <= keep {
+				break
+			}
+			if m.consumer.Await(m.group.parent, park.Forever, m.ready, m.ready) != nil {
+				return m.abort(m.failure())
+			}
+		}
+		item := m.next
+		m.next = nil
+		m.held--
+		if item.err != nil && (!m.group.collect || m.group.ctx.Err() != nil) {
+			return m.abort(cmp.Or(m.failure(), item.err))
+		}
+		if !m.yield(item.out, item.err) {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *mapper[In, Out]) ready() bool {
+	if m.next == nil {
+		m.next, _ = m.results.Poll()
+	}
+	return m.next != nil && m.next.finished.Load()
+}
+
+// abort yields the last error, and reports that the Map does not go on.
+func (m *mapper[In, Out]) abort(err error) bool {
+	var none Out
+	m.yield(none, err)
+	return false
+}
+
+// mapItem is one call of a Map's function.
+type mapItem[In, Out any] struct {
+	groupTask
+	mapper   *mapper[In, Out]
+	in       In
+	out      Out   // published by finished
+	err      error // published by finished
+	finished atomic.Bool
+}
+
+func (t *mapItem[In, Out]) call(ctx context.Context) (err error) {
+	t.out, err = t.mapper.fn(ctx, t.in)
+	return err
+}
+
+func (t *mapItem[In, Out]) finish(_ Outcome, err error) {
+	m := t.mapper
+	if t.err = err; m.group.collect {
+		err = nil // it is yielded; to keep it as well would grow without bound
+	}
+	t.end(err)
+	t.finished.Store(true)
+	if m.group.unordered {
+		m.results.Offer(t)
+	}
+	m.consumer.Wake()
+}

@@ -1,0 +1,181 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"runtime/pprof"
+	"runtime/trace"
+)
+
+// seat is the capacity in which a goroutine runs a task.
+type seat uint8
+
+const (
+	onWorker seat = iota // the worker is busy with it
+	onJoiner             // a task runs it while waiting for it
+	onCaller             // the policy runs it; no hooks and no counts
+)
+
+// stage is how far a run has got. A body can return, panic or call Goexit, and so can a hook.
+type stage uint8
+
+const (
+	inHooks stage = iota
+	inBody
+	returned
+)
+
+// run is one run of a task. It lives on the stack.
+type run struct {
+	task    Task
+	host    *host
+	ctx     context.Context
+	err     error
+	seat    seat
+	stage   stage
+	outcome Outcome
+	began   int64 // on the pool's clock, if the run is timed
+	cancel  context.CancelFunc
+	region  *trace.Region
+}
+
+// runTask is the one place where a task runs. The caller has claimed t. What follows the body is
+// deferred, in two parts, so that it happens however the body and the hooks end.
+func (p *Pool) runTask(h *host, t Task, seat seat) {
+	r := run{task: t, host: h, ctx: &h.plain, seat: seat}
+	defer r.conclude()
+	defer r.announce()
+	if t.info != nil || p.hooks != nil {
+		r.begin()
+	}
+	r.stage = inBody
+	r.err = t.call(r.ctx)
+	r.stage = returned
+}
+
+// begin gives the run its context and calls the hooks that come before it.
+func (r *run) begin() {
+	p, t := r.host.pool, r.task
+	if t.info != nil {
+		r.enterContext()
+	}
+	if r.seat == onCaller {
+		return
+	}
+	for _, h := range p.hooks {
+		if h.BeforeExecute != nil {
+			h.BeforeExecute(r.ctx, t)
+		}
+	}
+	if p.isTimed(t) {
+		r.began = p.now()
+	}
+}
+
+func (r *run) enterContext() {
+	info := r.task.info
+	if r.task.is(seriesJob) {
+		copied := *info // an earlier run's context may still be in use
+		info = &copied
+	}
+	info.host, r.ctx = r.host, info
+	o := info.opts
+	if o == nil {
+		return
+	}
+	if o.name != "" {
+		if w := r.host.worker; w != nil {
+			info.host = w.hostNamed(o.name)
+			pprof.SetGoroutineLabels(info.host.values)
+		}
+		if trace.IsEnabled() {
+			r.region = trace.StartRegion(r.ctx, o.name)
+		}
+	}
+	if o.timeout > 0 {
+		timed := &timedContext{info: info}
+		timed.Context, r.cancel = context.WithTimeout(info, o.timeout)
+		r.ctx = timed
+	}
+}
+
+// announce works out how the run ended, and tells the user's code while the worker is still busy.
+func (r *run) announce() {
+	if r.stage != returned {
+		r.err = abruptEnd(recover())
+	}
+	if r.err != nil || r.began != 0 || r.host.pool.hooks != nil {
+		r.announceSlow()
+	}
+}
+
+func (r *run) announceSlow() {
+	p, t := r.host.pool, r.task
+	switch {
+	case r.stage == inHooks:
+		r.outcome = Dropped
+	case r.stage == inBody || r.err != nil && !r.wasCancelled():
+		r.outcome = Failed
+	case r.err != nil:
+		r.outcome = Cancelled
+	}
+	if r.stage != returned || r.outcome == Failed && t.is(seriesJob) {
+		defer p.report(t, r.err)
+	}
+	if r.seat == onCaller || r.outcome == Dropped {
+		return
+	}
+	if r.began != 0 {
+		p.observe(t, r.began, p.now(), r.outcome, r.err)
+	}
+	for _, h := range p.hooks {
+		if h.AfterExecute != nil {
+			ctx, err := r.ctx, r.err
+			p.protect(t, func() { h.AfterExecute(ctx, t, err) })
+		}
+	}
+}
+
+// wasCancelled reports whether the body's error only says that it was told to stop: by Cancel, or
+// for a series by anything that ends the series.
+func (r *run) wasCancelled() bool {
+	j := r.task.job()
+	if j.phase() != cancelled && (j.kind != seriesJob || j.owner.alive()) {
+		return false
+	}
+	scope := j.owner.scope()
+	return errors.Is(r.err, scope.Err()) || errors.Is(r.err, context.Cause(scope))
+}
+
+// conclude counts the run, which frees the worker, and only then tells the task's owner. So whoever
+// sees a future settle finds its worker free.
+func (r *run) conclude() {
+	if r.cancel != nil {
+		r.cancel()
+	}
+	if r.region != nil {
+		r.region.End()
+	}
+	tally := r.host.tally
+	if r.host.worker != nil {
+		pprof.SetGoroutineLabels(r.host.values) // the task may have left its own
+	}
+	if r.outcome == Dropped {
+		r.abort(tally)
+		return
+	}
+	if r.seat != onCaller {
+		tally.count(r.seat, r.outcome)
+	}
+	if j := r.task.job(); j != nil {
+		j.owner.finish(r.outcome, r.err)
+	}
+}
+
+// abort drops a task whose body never started.
+func (r *run) abort(tally *tally) {
+	if r.seat == onWorker {
+		tally.aborted.Add(1)
+	}
+	r.host.pool.drop(r.task, r.err, tally)
+}

@@ -1,0 +1,94 @@
+package executor
+
+import (
+	"fmt"
+	"log/slog"
+)
+
+// Stats is a pool's figures. They are exact when the pool is at rest; while work flows they may lag.
+// It prints on one line, marshals to JSON, and logs as a group of attributes.
+type Stats struct {
+	// CorePoolSize is the number of workers that stay when idle.
+	CorePoolSize int `json:"core_pool_size"`
+	// MaximumPoolSize is the bound on workers.
+	MaximumPoolSize int `json:"maximum_pool_size"`
+	// PoolSize is the number of workers.
+	PoolSize int `json:"pool_size"`
+	// LargestPoolSize is the most workers that there have been at once.
+	LargestPoolSize int `json:"largest_pool_size"`
+	// ActiveCount is the number of workers that are running a task.
+	ActiveCount int `json:"active_count"`
+	// QueueLen is the number of tasks that wait for a worker or a due time. It leaves out those that
+	// a group or key holds back, and can pass QueueCap by those that must not be refused.
+	QueueLen int `json:"queue_len"`
+	// QueueCap is the queue's capacity.
+	QueueCap int `json:"queue_cap"`
+	// BlockedSubmitters is the number of goroutines that wait for room in the pool.
+	BlockedSubmitters int `json:"blocked_submitters"`
+
+	// TaskCount is CompletedTaskCount + ActiveCount + QueueLen.
+	TaskCount uint64 `json:"task_count"`
+	// CompletedTaskCount counts the runs that have ended, failed ones and each periodic one
+	// included. It leaves out those that ran on their submitter.
+	CompletedTaskCount uint64 `json:"completed_task_count"`
+	// FailedTaskCount counts the completed runs that returned an error, panicked or called Goexit.
+	FailedTaskCount uint64 `json:"failed_task_count"`
+	// RejectedTaskCount counts the calls of a policy that did not end in admission.
+	RejectedTaskCount uint64 `json:"rejected_task_count"`
+	// DroppedTaskCount counts the accepted tasks that will never run, or never again.
+	DroppedTaskCount uint64 `json:"dropped_task_count"`
+}
+
+// Stats returns the pool's figures. Its cost does not depend on the number of workers.
+func (p *Pool) Stats() Stats {
+	p.watchQueued()
+	settings, census := p.settings.Load(), p.census()
+	s := Stats{
+		CorePoolSize:      settings.core,
+		MaximumPoolSize:   settings.maximum,
+		PoolSize:          census.workers,
+		ActiveCount:       census.workers - census.free,
+		QueueLen:          p.queued(),
+		QueueCap:          p.queue.Cap(),
+		BlockedSubmitters: int(p.blocked.Load()),
+		RejectedTaskCount: p.rejected.Load(),
+		DroppedTaskCount:  p.dropped.Load(),
+	}
+	for i := range p.tallies {
+		t := &p.tallies[i]
+		s.FailedTaskCount += t.failed.Load()
+		s.CompletedTaskCount += t.completed.Load() + t.joined.Load()
+	}
+	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)
+	p.mainLock.Lock()
+	s.LargestPoolSize = p.workers.largest
+	p.mainLock.Unlock()
+	return s
+}
+
+// String returns the figures on one line.
+func (s Stats) String() string {
+	return fmt.Sprintf("workers %d (active %d, core %d, maximum %d, largest %d), queue %d of %d, blocked %d, "+
+		"tasks %d (completed %d, failed %d), rejected %d, dropped %d",
+		s.PoolSize, s.ActiveCount, s.CorePoolSize, s.MaximumPoolSize, s.LargestPoolSize, s.QueueLen, s.QueueCap,
+		s.BlockedSubmitters, s.TaskCount, s.CompletedTaskCount, s.FailedTaskCount, s.RejectedTaskCount, s.DroppedTaskCount)
+}
+
+// LogValue returns the figures as a group, under their JSON names.
+func (s Stats) LogValue() slog.Value {
+	return slog.GroupValue(
+		slog.Int("core_pool_size", s.CorePoolSize),
+		slog.Int("maximum_pool_size", s.MaximumPoolSize),
+		slog.Int("pool_size", s.PoolSize),
+		slog.Int("largest_pool_size", s.LargestPoolSize),
+		slog.Int("active_count", s.ActiveCount),
+		slog.Int("queue_len", s.QueueLen),
+		slog.Int("queue_cap", s.QueueCap),
+		slog.Int("blocked_submitters", s.BlockedSubmitters),
+		slog.Uint64("task_count", s.TaskCount),
+		slog.Uint64("completed_task_count", s.CompletedTaskCount),
+		slog.Uint64("failed_task_count", s.FailedTaskCount),
+		slog.Uint64("rejected_task_count", s.RejectedTaskCount),
+		slog.Uint64("dropped_task_count", s.DroppedTaskCount),
+	)
+}

@@ -1,0 +1,179 @@
+package executor
+
+import (
+	"sync/atomic"
+
+	"github.com/executor/executor/internal/park"
+	"github.com/executor/executor/queue"
+)
+
+// store is a queue of tasks in which a cancelled or joined task stays behind as a tombstone, until
+// a worker draws it or a sweep removes it. Tombstones count for neither length nor room.
+type store struct {
+	queue.BlockingQueue[Task]
+	elastic queue.Elastic[Task] // the same queue, or nil
+	place   place
+
+	_ park.Pad
+	// tombstones is raised by whoever claims a task in the queue, and lowered by whoever removes a
+	// claimed one. These may come in either order, so it may be negative for a moment.
+	tombstones atomic.Int64
+}
+
+// sweepEvery is how many tombstones gather between looks at whether they are half the queue.
+const sweepEvery = 64
+
+func (s *store) init(q queue.BlockingQueue[Task], place place) {
+	s.BlockingQueue, s.place = q, place
+	s.elastic, _ = q.(queue.Elastic[Task])
+}
+
+func (s *store) buried() int { return int(max(s.tombstones.Load(), 0)) }
+
+// live returns the number of tasks that are not tombstones. It is exact at rest.
+func (s *store) live() int {
+	if s == nil {
+		return 0
+	}
+	return max(s.Len()-s.buried(), 0)
+}
+
+// isEmpty goes by what the queue holds and not by the count, so it never misses a live task.
+func (s *store) isEmpty() bool {
+	if s == nil {
+		return true
+	}
+	n := s.Len()
+	if n > 0 && s.buried() >= n {
+		s.sweep()
+		n = s.Len()
+	}
+	return n == 0
+}
+
+func (s *store) hasDue() bool {
+	d, ok := s.BlockingQueue.(*queue.Delay[Task])
+	return ok && d.Due()
+}
+
+// offer adds t as if the capacity were larger by extra. A queue that cannot stretch is swept instead.
+func (s *store) offer(t Task, extra int) bool {
+	t.placeIn(s.place)
+	switch {
+	case extra > 0 && s.elastic != nil:
+		return s.elastic.OfferOver(t, extra)
+	case extra > 0 && s.buried() > 0:
+		s.sweep()
+	}
+	return s.Offer(t)
+}
+
+// bury counts a new tombstone. Sweeping only when they are half the queue keeps the cost of each
+// constant.
+func (s *store) bury() {
+	if n := s.tombstones.Add(1); n > 0 && n%sweepEvery == 0 && 2*n > int64(s.Len()) {
+		s.sweep()
+	}
+}
+
+func (s *store) sweep() { s.withdraw(func(Task) bool { return false }) }
+
+// withdraw removes the tombstones, and claims and returns the tasks that match accepts.
+func (s *store) withdraw(match func(Task) bool) []Task {
+	if s == nil {
+		return nil
+	}
+	removed := s.RemoveFunc(func(t Task) bool { return t.isTombstone() || match(t) })
+	claimed := removed[:0]
+	for _, t := range removed {
+		if t.claim() {
+			claimed = append(claimed, t)
+		}
+	}
+	s.tombstones.Add(int64(len(claimed) - len(removed)))
+	clear(removed[len(claimed):])
+	return claimed
+}
+
+// evict removes and claims the task that should give way to newcomer.
+func (s *store) evict(newcomer Task) (Task, bool) {
+	for {
+		t, ok := s.evictOne(newcomer)
+		if !ok || t.claim() {
+			return t, ok
+		}
+		s.tombstones.Add(-1)
+	}
+}
+
+func (s *store) evictOne(newcomer Task) (Task, bool) {
+	if s.elastic != nil {
+		return s.elastic.Evict(newcomer, Task.isEvictable)
+	}
+	found := false
+	first := s.RemoveFunc(func(t Task) bool {
+		take := !found && t.isEvictable()
+		found = found || take
+		return take
+	})
+	if !found {
+		return Task{}, false
+	}
+	return first[0], true
+}
+
+// queued returns the number of tasks that wait for a worker.
+func (p *Pool) queued() int { return p.queue.live() + p.ready.Load().live() }
+
+func (p *Pool) isEmpty() bool { return p.queue.isEmpty() && p.ready.Load().isEmpty() }
+
+// storeOf returns the store that j was put in, or nil if it went straight to a worker.
+func (p *Pool) storeOf(j *job) *store {
+	switch j.place {
+	case inQueue:
+		return &p.queue
+	case inReady:
+		return p.ready.Load()
+	default:
+		return nil
+	}
+}
+
+// withdraw removes, claims and returns the waiting tasks that match accepts, in the order in which
+// they would have run. The caller must drop them.
+func (p *Pool) withdraw(match func(Task) bool) []Task {
+	queued, ready := p.queue.withdraw(match), p.ready.Load().withdraw(match)
+	if len(ready) == 0 {
+		return queued
+	}
+	tasks := make([]Task, 0, len(queued)+len(ready))
+	for ; len(queued) > 0 && len(ready) > 0; queued, ready = queued[1:], ready[1:] {
+		tasks = append(tasks, ready[0], queued[0])
+	}
+	return append(append(tasks, ready...), queued...)
+}
+
+// resume admits a task that may be neither refused nor kept waiting, such as the next of a key. If
+// the queue is full it goes to the ready list, which workers serve in turn with the queue. resume
+// fails only if the pool is stopping.
+func (p *Pool) resume(t Task) bool {
+	if !p.enter(t) {
+		return false
+	}
+	if !p.queue.offer(t, p.queue.buried()) {
+		p.readyList().offer(t, 0)
+		p.interruptIdleWorkers() // they wait in the queue, which does not know
+	}
+	p.leave()
+	p.ensureWorker()
+	return true
+}
+
+func (p *Pool) readyList() *store {
+	if p.ready.Load() == nil {
+		ready := new(store)
+		ready.init(queue.NewLinked[Task](queue.Unbounded), inReady)
+		p.ready.CompareAndSwap(nil, ready)
+	}
+	return p.ready.Load()
+}

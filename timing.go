@@ -1,0 +1,81 @@
+package executor
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Outcome is how a task, or one run of a periodic task, ended.
+type Outcome uint8
+
+// The outcomes of a task.
+const (
+	// Succeeded means that it returned no error.
+	Succeeded Outcome = iota
+	// Failed means that it returned an error, panicked or called Goexit.
+	Failed
+	// Cancelled means that it was cancelled as it ran, and returned its context's error.
+	Cancelled
+	// Dropped means that it did not run.
+	Dropped
+)
+
+// String returns the outcome in lower case.
+func (o Outcome) String() string {
+	if o > Dropped {
+		return "Outcome(" + strconv.Itoa(int(o)) + ")"
+	}
+	return [...]string{"succeeded", "failed", "cancelled", "dropped"}[o]
+}
+
+// Timing is how long a task waited and ran.
+type Timing struct {
+	// Name is the task's [TaskName].
+	Name string
+	// Wait is the time from its submission, or its due time, to its start or drop.
+	Wait time.Duration
+	// Run is the time that its function took. It is 0 for a dropped task.
+	Run time.Duration
+	// Outcome is how it ended.
+	Outcome Outcome
+	// Err is its error, or why it was dropped.
+	Err error
+}
+
+// observer is the identity of one Observe call, which a function cannot be.
+type observer struct{ fn func(Timing) }
+
+// Observe calls fn with the timing of each task submitted from now on, until stop is called.
+// A pool without observers never reads the clock for this.
+//
+// fn runs on the goroutine that ran or dropped the task, so it must be quick and safe for
+// concurrent use. It hears of a run before the task's future settles, and not of a task that ran on
+// its submitter. A call that has begun may outlast stop. A panic in it goes to the failure handler.
+func (p *Pool) Observe(fn func(Timing)) (stop func(), err error) {
+	if fn == nil {
+		return nil, nilArgument("observer")
+	}
+	o := &observer{fn}
+	_, err = p.update(func(s *settings) { s.observers = append(slices.Clip(s.observers), o) })
+	return func() {
+		_, _ = p.update(func(s *settings) { // the other settings are valid already
+			s.observers = slices.DeleteFunc(slices.Clone(s.observers), func(other *observer) bool { return other == o })
+			if len(s.observers) == 0 {
+				s.observers = nil
+			}
+		})
+	}, err
+}
+
+// isTimed reports whether t has a time to count from, and somebody wants to know.
+func (p *Pool) isTimed(t Task) bool {
+	return t.info != nil && t.info.at != 0 && p.settings.Load().observers != nil
+}
+
+func (p *Pool) observe(t Task, began, ended int64, outcome Outcome, err error) {
+	timing := Timing{t.Name(), time.Duration(max(began-t.info.at, 0)), time.Duration(ended - began), outcome, err}
+	for _, o := range p.settings.Load().observers {
+		p.protect(t, func() { o.fn(timing) })
+	}
+}
