@@ -9,12 +9,12 @@ import (
 func cores() int { return runtime.GOMAXPROCS(0) }
 
 //go:noinline
-func churn(steps int) uint64 {
+func churn(steps int) {
 	x := uint64(steps)
 	for range steps {
 		x = x*x + 1
 	}
-	return x
+	runtime.KeepAlive(x)
 }
 
 // stepsPerMicrosecond is calibrated once, so that every contender does the same work.
