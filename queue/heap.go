@@ -40,7 +40,7 @@ func (h *heap[T]) breakTie(a, b *entry[T]) bool {
 
 func (h *heap[T]) push(e entry[T]) {
 	if n := len(h.entries); n == cap(h.entries) {
-		h.entries = slices.Grow(h.entries, n) // doubling; append alone grows a large slice by a quarter
+		h.entries = slices.Grow(h.entries, n+1) // doubling; append alone grows a large slice by a quarter
 	}
 	h.entries = h.entries[:len(h.entries)+1]
 	h.up(len(h.entries)-1, e)
