@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,7 +35,7 @@ func NewLinked[T any](capacity int) *Linked[T] {
 type fifo[T any] struct {
 	takers   park.Lot
 	putters  park.Lot
-	capacity atomic.Int64 // written under tail.mu
+	capacity atomic.Int64 // written under the tail's lock
 	spare    atomic.Pointer[segment[T]]
 	_        park.Pad
 	tail     end[T]
@@ -47,10 +46,9 @@ type fifo[T any] struct {
 
 // end is one end of a fifo. Whoever needs both locks takes the tail's first.
 type end[T any] struct {
-	mu    sync.Mutex
-	at    cursor[T]    // guarded by mu
-	until int64        // guarded by mu: count may rise to this without a look at the other end
-	count atomic.Int64 // written under mu, after the slot
+	count counter // of the items that have passed; its lock guards the rest
+	at    cursor[T]
+	until int64 // count may rise to this without a look at the other end
 }
 
 func (q *fifo[T]) init(capacity int, first *segment[T]) {
@@ -65,10 +63,12 @@ func (q *fifo[T]) Offer(v T) bool { return q.OfferOver(v, 0) }
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *fifo[T]) OfferOver(v T, extra int) bool {
 	tail := &q.tail
-	tail.mu.Lock()
-	n := tail.count.Load()
+	n, ok := tail.count.tryLock()
+	if !ok {
+		n = tail.count.lockSlow()
+	}
 	if n >= tail.until && !q.findRoom(extra) {
-		tail.mu.Unlock()
+		tail.count.unlock(n)
 		return false
 	}
 	if tail.at.spent() {
@@ -76,18 +76,17 @@ func (q *fifo[T]) OfferOver(v T, extra int) bool {
 	}
 	tail.at.seg.items[tail.at.i] = v
 	tail.at.i++
-	tail.count.Store(n + 1)
-	tail.mu.Unlock()
+	tail.count.unlock(n + 1)
 	q.takers.Wake()
 	return true
 }
 
-// findRoom looks at the head for room for one more item. The caller holds tail.mu.
+// findRoom looks at the head for room for one more item. The caller holds the tail's lock.
 func (q *fifo[T]) findRoom(extra int) bool {
 	const farEnough = 1 << 40 // keeps until from overflowing
 
-	head := q.head.count.Load()
-	length, capacity := q.tail.count.Load()-head, q.capacity.Load()
+	head := q.head.count.load()
+	length, capacity := q.tail.count.load()-head, q.capacity.Load()
 	if length-int64(extra) >= capacity {
 		return false
 	}
@@ -101,10 +100,9 @@ func (q *fifo[T]) findRoom(extra int) bool {
 	return true
 }
 
-// growRing moves the items to a ring of twice the size. The caller holds tail.mu.
+// growRing moves the items to a ring of twice the size. The caller holds the tail's lock.
 func (q *fifo[T]) growRing() {
-	q.head.mu.Lock()
-	defer q.head.mu.Unlock()
+	defer q.head.count.unlockLong(q.head.count.lockLong())
 	ring := newRing[T](2 * len(q.head.at.seg.items))
 	to := cursor[T]{seg: ring}
 	for range q.Len() {
@@ -113,7 +111,7 @@ func (q *fifo[T]) growRing() {
 	q.head.at, q.tail.at = cursor[T]{seg: ring}, to
 }
 
-// extend moves the tail on from a spent segment. The caller holds tail.mu.
+// extend moves the tail on from a spent segment. The caller holds the tail's lock.
 func (q *fifo[T]) extend() {
 	seg := q.tail.at.seg
 	if seg.next == nil {
@@ -127,11 +125,13 @@ func (q *fifo[T]) extend() {
 // Poll removes the oldest item, if there is one.
 func (q *fifo[T]) Poll() (v T, ok bool) {
 	head := &q.head
-	head.mu.Lock()
-	n := head.count.Load()
+	n, ok := head.count.tryLock()
+	if !ok {
+		n = head.count.lockSlow()
+	}
 	if n >= head.until {
-		if head.until = q.tail.count.Load(); n >= head.until {
-			head.mu.Unlock()
+		if head.until = q.tail.count.load(); n >= head.until {
+			head.count.unlock(n)
 			return v, false
 		}
 	}
@@ -141,13 +141,12 @@ func (q *fifo[T]) Poll() (v T, ok bool) {
 	slot := &head.at.seg.items[head.at.i]
 	v, *slot = *slot, v
 	head.at.i++
-	head.count.Store(n + 1)
-	head.mu.Unlock()
+	head.count.unlock(n + 1)
 	q.putters.Wake()
 	return v, true
 }
 
-// retire moves the head on from a spent segment, which the tail has left. The caller holds head.mu.
+// retire moves the head on from a spent segment, which the tail has left. The caller holds the head's lock.
 func (q *fifo[T]) retire() {
 	seg := q.head.at.seg
 	q.head.at = cursor[T]{seg: seg.next}
@@ -172,13 +171,13 @@ func (q *fifo[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, er
 	return take(ctx, &q.takers, max(timeout, 0), q.Poll, q.ready)
 }
 
-func (q *fifo[T]) ready() bool { return q.head.count.Load() < q.tail.count.Load() }
+func (q *fifo[T]) ready() bool { return q.head.count.load() < q.tail.count.load() }
 
 // Len returns the number of items.
 func (q *fifo[T]) Len() int {
 	for {
-		head := q.head.count.Load()
-		if tail := q.tail.count.Load(); head == q.head.count.Load() {
+		head := q.head.count.load()
+		if tail := q.tail.count.load(); head == q.head.count.load() {
 			return int(tail - head)
 		}
 	}
@@ -192,10 +191,10 @@ func (q *fifo[T]) SetCap(capacity int) error {
 	if err := checkCapacity(capacity); err != nil {
 		return err
 	}
-	q.tail.mu.Lock()
+	n := q.tail.count.lockLong()
 	q.capacity.Store(int64(capacity))
 	q.tail.until = 0
-	q.tail.mu.Unlock()
+	q.tail.count.unlockLong(n)
 	q.putters.Wake()
 	return nil
 }
@@ -204,10 +203,10 @@ func (q *fifo[T]) SetCap(capacity int) error {
 // the queue is unchanged.
 func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 	defer q.putters.Wake()
-	q.tail.mu.Lock()
-	defer q.tail.mu.Unlock()
-	q.head.mu.Lock()
-	defer q.head.mu.Unlock()
+	tail := q.tail.count.lockLong()
+	defer func() { q.tail.count.unlockLong(tail) }()
+	head := q.head.count.lockLong()
+	defer q.head.count.unlockLong(head)
 
 	from := q.head.at
 	doomed, n := mark(q.Len(), func(int) bool { return match(*from.next()) })
@@ -229,7 +228,8 @@ func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 		to.seg.next = nil
 	}
 	q.tail.at, q.head.until = to, 0
-	q.tail.count.Add(int64(-n))
+	tail -= int64(n)
+	q.tail.count.publish(tail) // before a taker can look
 	return removed
 }
 
@@ -247,8 +247,8 @@ func mark(n int, match func(i int) bool) (doomed []bool, count int) {
 // Evict removes the oldest item that may accepts.
 func (q *fifo[T]) Evict(_ T, may func(T) bool) (v T, ok bool) {
 	defer q.putters.Wake()
-	q.head.mu.Lock()
-	defer q.head.mu.Unlock()
+	head := q.head.count.lockLong()
+	defer func() { q.head.count.unlockLong(head) }()
 
 	length, older := q.Len(), 0
 	for at := q.head.at; older < length && !may(*at.next()); {
@@ -267,6 +267,6 @@ func (q *fifo[T]) Evict(_ T, may func(T) bool) (v T, ok bool) {
 		v, *slot = *slot, v
 	}
 	q.head.at.i++
-	q.head.count.Add(1)
+	head++
 	return v, true
 }
