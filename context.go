@@ -44,9 +44,7 @@ func (w *worker) hostNamed(name string) *host {
 	return w.named
 }
 
-var backgroundContext = context.Background()
-
-func isBackground(ctx context.Context) bool { return ctx == backgroundContext }
+func isBackground(ctx context.Context) bool { return ctx == context.Background() }
 
 // scope returns the standard context that supplies the task's cancellation. Package context finds
 // it through Value, and so derives from a task's context without starting a goroutine.

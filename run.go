@@ -42,7 +42,8 @@ type run struct {
 // runTask is the one place where a task runs. The caller has claimed t. What follows the body is
 // deferred, in two parts, so that it happens however the body and the hooks end.
 func (p *Pool) runTask(h *host, t Task, seat seat) {
-	r := run{task: t, host: h, ctx: &h.plain, seat: seat}
+	var r run // a composite literal is built aside and copied, which costs a fifth of an empty task
+	r.task, r.host, r.ctx, r.seat = t, h, &h.plain, seat
 	defer r.conclude()
 	defer r.announce()
 	if t.info != nil || p.hooks != nil {
