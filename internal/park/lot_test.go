@@ -1,0 +1,171 @@
+package park_test
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/executor/executor/internal/park"
+)
+
+// tokens is the smallest user of a Lot: a counting semaphore.
+type tokens struct {
+	park.Lot
+	n      atomic.Int32
+	served chan int // the waiters that got a token
+}
+
+func withTokens(t *testing.T, fair bool, test func(*testing.T, *tokens)) {
+	synctest.Test(t, func(t *testing.T) {
+		k := &tokens{served: make(chan int, 100)}
+		k.Fair = fair
+		test(t, k)
+		synctest.Wait()
+		assert.False(t, k.Occupied(), "every waiter has left")
+	})
+}
+
+func (k *tokens) supply(n int32) {
+	k.n.Add(n)
+	k.Wake()
+}
+
+func (k *tokens) ready() bool { return k.n.Load() > 0 }
+
+func (k *tokens) try() bool {
+	for n := k.n.Load(); n > 0; n = k.n.Load() {
+		if k.n.CompareAndSwap(n, n-1) {
+			return true
+		}
+	}
+	return false
+}
+
+// startWaiter returns once the waiter is asleep.
+func (k *tokens) startWaiter(ctx context.Context, id int) {
+	go func() {
+		if k.Await(ctx, park.Forever, k.try, k.ready) == nil {
+			k.served <- id
+		}
+	}()
+	synctest.Wait()
+}
+
+func TestLotOrderSurvivesAFalseAlarm(t *testing.T) {
+	for fair, want := range map[bool][]int{false: {2, 1, 0}, true: {0, 1, 2}} {
+		withTokens(t, fair, func(t *testing.T, k *tokens) {
+			for id := range want {
+				k.startWaiter(t.Context(), id)
+			}
+			assert.True(t, k.Occupied())
+			for _, id := range want {
+				k.Wake()
+				synctest.Wait()
+				k.supply(1)
+				assert.Equal(t, id, <-k.served, "fair: %t", fair)
+			}
+		})
+	}
+}
+
+func TestOneWakeServesABurst(t *testing.T) {
+	withTokens(t, false, func(t *testing.T, k *tokens) {
+		for id := range 10 {
+			k.startWaiter(t.Context(), id)
+		}
+		k.supply(10)
+		synctest.Wait()
+		assert.Len(t, k.served, 10)
+	})
+}
+
+func TestWakeRousesNobodyDuringASearch(t *testing.T) {
+	withTokens(t, false, func(t *testing.T, k *tokens) {
+		k.startWaiter(t.Context(), 1)
+		resume := make(chan struct{})
+		slowTry := func() bool {
+			<-resume
+			return k.try()
+		}
+		go func() { assert.NoError(t, k.Await(t.Context(), park.Forever, slowTry, k.ready)) }()
+		synctest.Wait()
+		for range 2 {
+			k.supply(1)
+			synctest.Wait()
+		}
+		assert.Empty(t, k.served)
+		close(resume)
+		assert.Equal(t, 1, <-k.served, "the searcher hands on what it did not take")
+	})
+}
+
+// The supplier comes just after the waiter's nth look, for every n up to its falling asleep.
+func TestSupplyAtAnyMomentIsFound(t *testing.T) {
+	for n := 1; n <= park.Yields+1; n++ {
+		withTokens(t, false, func(t *testing.T, k *tokens) {
+			looks := 0
+			assert.NoError(t, k.Await(t.Context(), time.Hour, k.try, func() bool {
+				ready := k.ready()
+				if looks++; looks == n {
+					k.supply(1)
+				}
+				return ready
+			}), "look %d", n)
+		})
+	}
+}
+
+func TestWaiterThatGivesUpPassesItsWakeUpOn(t *testing.T) {
+	withTokens(t, false, func(t *testing.T, k *tokens) {
+		for range 200 {
+			ctx, cancel := context.WithCancel(t.Context())
+			k.startWaiter(t.Context(), 1)
+			k.startWaiter(ctx, 2)
+			cancel()
+			k.supply(1)
+			if <-k.served == 2 {
+				k.supply(1)
+				require.Equal(t, 1, <-k.served)
+			}
+			synctest.Wait()
+		}
+	})
+}
+
+func TestFailedAwaitLeavesTheLot(t *testing.T) {
+	withTokens(t, false, func(t *testing.T, k *tokens) {
+		assert.ErrorIs(t, k.Await(t.Context(), time.Second, k.try, k.ready), park.ErrTimeout)
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		assert.ErrorIs(t, k.Await(ctx, park.Forever, k.try, k.ready), context.Canceled)
+	})
+}
+
+// A lost wake-up leaves everybody asleep, so that time moves on to the time-out.
+func TestNoWakeUpIsLostUnderContention(t *testing.T) {
+	for _, fair := range []bool{false, true} {
+		withTokens(t, fair, func(t *testing.T, k *tokens) {
+			k.supply(2)
+			var wg sync.WaitGroup
+			for range 8 {
+				wg.Go(func() {
+					for range 1000 {
+						if !assert.NoError(t, k.Await(t.Context(), time.Hour, k.try, k.ready)) {
+							return
+						}
+						time.Sleep(1)
+						k.supply(1)
+					}
+				})
+			}
+			wg.Wait()
+			assert.EqualValues(t, 2, k.n.Load())
+		})
+	}
+}
