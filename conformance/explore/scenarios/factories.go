@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/factory"
+	"github.com/executor/executor/reject"
+)
+
+var errFactory = errors.New("the factory failed")
+
+var factories = []scenario{
+	{"factory-failure-vs-queueing", onMain, func(r *rig) {
+		r.start(1, 1, 1, r.failing(1))
+		submit := func() { oneOf(r.executeWatched(background, nothing), nil, errFactory, executor.ErrSaturated) }
+		r.race(submit, submit)
+	}},
+	{"factory-failure-vs-factory-failure", onLinked, func(r *rig) {
+		r.start(2, 2, 1, r.failing(1, 2, 3, 4, 5, 6))
+		submit := func() {
+			t := r.newTask(nothing)
+			if err := t.submit(background); err == nil {
+				t.get(errFactory)
+			} else {
+				oneOf(err, errFactory)
+			}
+		}
+		r.race(submit, submit)
+	}},
+	{"factory-failure-vs-expiry", onLinked, func(r *rig) {
+		r.start(0, 1, 1, r.failing(2))
+		r.idle(1)
+		advance()
+		r.race(func() { oneOf(r.executeWatched(background, nothing), nil, errFactory) })
+	}},
+	{"factory-failure-vs-block", []queueKind{synchronous}, func(r *rig) {
+		r.start(1, 1, 0, r.failing(1), executor.WithPolicy(reject.Block()))
+		r.race(r.executing(nothing, errFactory), r.executing(nothing, errFactory))
+	}},
+	{"factory-failure-vs-shutdown", onLinked, func(r *rig) {
+		r.start(1, 1, 1, r.failing(1))
+		submit := func() { oneOf(r.executeWatched(background, nothing), nil, errFactory, executor.ErrShutdown) }
+		r.race(submit, submit, r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+	{"prestart-vs-submit", onBoth, func(r *rig) {
+		r.start(1, 1, 1, r.failing())
+		r.race(func() { r.pool.PrestartCoreWorker() }, r.executing(r.held))
+	}},
+	{"cleanup-vs-termination", onLinked, func(r *rig) {
+		r.start(2, 2, 1, r.failing())
+		r.idle(2)
+		r.race(r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+}
+
+// failing gives the pool a factory that fails for the workers with these ids.
+func (r *rig) failing(ids ...int) executor.Option {
+	r.expected = errFactory
+	return executor.WithFactory(factory.Func(func(ctx context.Context, w factory.Worker) (context.Context, func(), error) {
+		if slices.Contains(ids, w.ID) {
+			return nil, nil, errFactory
+		}
+		return ctx, func() { r.checkNotTerminated("a worker's cleanup") }, nil
+	}))
+}

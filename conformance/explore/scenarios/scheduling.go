@@ -1,0 +1,150 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
+)
+
+var scheduling = []scenario{
+	{"alarm-vs-park", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		r.scheduled.PrestartCoreWorker()
+		r.race(func() {
+			r.schedule(1, r.held)
+			advance()
+		})
+		r.checkDueRunning(1)
+	}},
+	{"alarm-vs-earlier-task", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		r.schedule(3, nothing)
+		r.race(func() { r.schedule(1, r.held) })
+		r.race(advance)
+		r.checkDueRunning(1)
+		sched.Advance(2 * tick)
+	}},
+	{"alarm-vs-second-sleeper", onDelay, func(r *rig) {
+		r.startScheduled(2)
+		r.schedule(1, r.held)
+		r.schedule(2, r.held)
+		sched.Settle()
+		r.race(advance, advance)
+		r.checkDueRunning(2)
+	}},
+	{"alarm-vs-cancel", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		first := r.schedule(1, nothing)
+		r.schedule(2, r.held)
+		sched.Settle()
+		r.race(advance, func() { first.cancel() })
+		r.race(advance)
+		r.checkDueRunning(1)
+	}},
+	{"schedule-vs-last-expiry", onDelay, func(r *rig) {
+		r.startScheduled(0)
+		must(r.execute(nothing))
+		sched.Settle()
+		advance()
+		r.race(func() { r.schedule(1, r.held) })
+		r.race(advance)
+		r.checkDueRunning(1)
+	}},
+	{"cancel-vs-last-expiry", onDelay, func(r *rig) {
+		r.startScheduled(0)
+		t := r.schedule(9, nothing)
+		sched.Settle()
+		advance()
+		r.race(func() { t.cancel() })
+		r.race(advance)
+		check(r.engine.Stats().PoolSize == 0, "the last worker stays for a cancelled task")
+	}},
+	{"cancel-delayed-vs-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		t := r.schedule(9, nothing)
+		r.race(func() { t.cancel() }, r.scheduled.Shutdown)
+		r.checkTerminated()
+	}},
+	{"last-delayed-task-after-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(2)
+		r.scheduled.PrestartAllCoreWorkers()
+		r.schedule(1, nothing)
+		r.race(advance, r.scheduled.Shutdown)
+		r.checkTerminated()
+	}},
+	{"requeue-vs-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		f := r.series(background)
+		r.race(r.scheduled.Shutdown)
+		r.checkTerminated()
+		checkEnded(f, executor.ErrShutdown)
+	}},
+	{"requeue-vs-shutdown-now", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithKeepPeriodicOnShutdown())
+		f := r.series(background)
+		r.race(r.scheduled.Shutdown, func() { r.scheduled.ShutdownNow() })
+		r.checkTerminated()
+		checkEnded(f, executor.ErrShutdown)
+	}},
+	{"kept-series-vs-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(2, executor.WithKeepPeriodicOnShutdown())
+		r.scheduled.PrestartAllCoreWorkers()
+		f := r.series(background)
+		r.race(r.scheduled.Shutdown)
+		r.race(advance)
+		check(r.engine.Stats().CompletedTaskCount == 2, "a kept series stopped: %v", r.engine.Stats())
+		r.race(func() { f.Cancel() })
+		r.checkTerminated()
+	}},
+	{"requeue-vs-cancel", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		f := r.series(background)
+		r.race(func() { check(f.Cancel(), "Cancel did not end a series") })
+		checkEnded(f, context.Canceled)
+	}},
+	{"requeue-vs-context", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		ctx, cancel := context.WithCancel(background)
+		f := r.series(ctx)
+		done := f.Done()
+		r.race(cancel)
+		check(isClosed(done), "a series outlives its context")
+	}},
+}
+
+// schedule submits a task that is due after so many ticks.
+func (r *rig) schedule(ticks time.Duration, b body) *task {
+	due := time.Now().Add(ticks * tick)
+	t := r.newTask(func(ctx context.Context) {
+		check(!time.Now().Before(due), "a task started early")
+		b(ctx)
+	})
+	f, err := executor.Schedule(background, r.scheduled, ticks*tick, t.call, t.onDrop())
+	must(t.answer(err))
+	t.future = &f.Future
+	return t
+}
+
+func (r *rig) checkDueRunning(n int) {
+	check(r.running == n, "%d tasks are due and %d running: %v", n, r.running, r.engine.Stats())
+}
+
+// series starts a periodic task that is due now. Its fate is the one drop that ends it.
+func (r *rig) series(ctx context.Context) *executor.ScheduledFuture[struct{}] {
+	t := r.newTask(nothing)
+	f, err := r.scheduled.ScheduleAtFixedRate(ctx, 0, tick, func(context.Context) error {
+		r.checkNotTerminated("a periodic task")
+		check(t.drops == 0, "a series ran after its OnDrop")
+		return nil
+	}, t.onDrop())
+	must(t.answer(err))
+	return f
+}
+
+func checkEnded(f *executor.ScheduledFuture[struct{}], want error) {
+	check(isClosed(f.Done()), "the series has not ended")
+	_, err := f.Get(background)
+	oneOf(err, want)
+}
