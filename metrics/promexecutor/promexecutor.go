@@ -1,0 +1,89 @@
+// Package promexecutor exports a pool's figures and timings to Prometheus.
+package promexecutor
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/metrics"
+	"github.com/executor/executor/metrics/internal/export"
+)
+
+// Attach registers e's metrics with reg, under the label "pool". One registry serves any number of
+// pools, whose names must differ and be valid UTF-8. The counters cover the pool's whole life, and the
+// histograms the tasks submitted from now on.
+//
+// detach removes the metrics and frees the name. It may be called more than once.
+func Attach(reg prometheus.Registerer, e executor.Executor, opts ...metrics.Option) (detach func(), err error) {
+	config, err := export.Configure("registerer", reg, e, opts)
+	if err != nil {
+		return nil, err
+	}
+	c := newCollector(e, config.Buckets)
+	if err := reg.Register(c); errors.As(err, new(prometheus.AlreadyRegisteredError)) {
+		return nil, export.NameTaken(e.Name())
+	} else if err != nil {
+		return nil, export.Refused(e.Name(), err)
+	}
+	stop, err := config.Observe(e, children(c.wait), children(c.run))
+	if err != nil {
+		reg.Unregister(c)
+		return nil, export.Refused(e.Name(), err)
+	}
+	// A registry knows collectors by their descriptors, so a second Unregister would remove the next
+	// pool of this name.
+	return sync.OnceFunc(func() {
+		stop()
+		reg.Unregister(c)
+	}), nil
+}
+
+// collector collects one pool.
+type collector struct {
+	pool      executor.Executor
+	figures   [len(export.Figures)]*prometheus.Desc
+	wait, run *prometheus.HistogramVec
+}
+
+func newCollector(e executor.Executor, buckets []float64) *collector {
+	pool := prometheus.Labels{"pool": e.Name()}
+	// A registry holds each metric to one set of label names, so "task" is there whatever the options.
+	// Prometheus takes an empty label for an absent one.
+	histogram := func(m export.Metric) *prometheus.HistogramVec {
+		opts := prometheus.HistogramOpts{Name: m.Prometheus, Help: m.Help, ConstLabels: pool, Buckets: buckets}
+		return prometheus.NewHistogramVec(opts, []string{"task", "outcome"})
+	}
+	c := &collector{pool: e, wait: histogram(export.Wait), run: histogram(export.Run)}
+	for i, f := range export.Figures {
+		c.figures[i] = prometheus.NewDesc(f.Prometheus, f.Help, nil, pool)
+	}
+	return c
+}
+
+func children(vec *prometheus.HistogramVec) export.Histogram {
+	return func(task, outcome string) func(float64) { return vec.WithLabelValues(task, outcome).Observe }
+}
+
+func (c *collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range c.figures {
+		descs <- desc
+	}
+	c.wait.Describe(descs)
+	c.run.Describe(descs)
+}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	stats := c.pool.Stats()
+	for i, f := range export.Figures {
+		kind := prometheus.GaugeValue
+		if f.Kind == export.Total {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(c.figures[i], kind, float64(f.Read(&stats)))
+	}
+	c.wait.Collect(out)
+	c.run.Collect(out)
+}
