@@ -1,0 +1,403 @@
+package executor_test
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/reject"
+)
+
+var withAndWithoutLimit = map[string][]executor.GroupOption{"no limit": nil, "limit 1": {executor.Limit(1)}}
+
+// countingRun returns a function that adds one to n.
+func countingRun(n *atomic.Int32) func(context.Context) error {
+	return func(context.Context) error {
+		n.Add(1)
+		return nil
+	}
+}
+
+// walkTree visits a binary tree of the given height, with one function of g for each node.
+func walkTree(ctx context.Context, g *executor.Group, height int, visit func()) {
+	g.Go(ctx, func(ctx context.Context) error {
+		visit()
+		if height > 1 {
+			walkTree(ctx, g, height-1, visit)
+			walkTree(ctx, g, height-1, visit)
+		}
+		return nil
+	})
+}
+
+func TestGroupWalksATreeOnTwoWorkersWithAQueueOfOne(t *testing.T) {
+	bubbleFor(t, withAndWithoutLimit, func(t *testing.T, opts []executor.GroupOption) {
+		p := newPool(t, 2, 2, 1)
+		g := executor.NewGroup(t.Context(), p, opts...)
+		var nodes atomic.Int32
+		walkTree(t.Context(), g, 13, func() { nodes.Add(1) })
+		require.NoError(t, g.Wait())
+		assert.EqualValues(t, 8191, nodes.Load())
+		assert.EqualValues(t, 8191, p.Stats().CompletedTaskCount)
+		assert.Zero(t, p.Stats().RejectedTaskCount)
+	})
+}
+
+func TestGroupsNestedThreeDeepEndOnOneWorkerWithJoin(t *testing.T) {
+	for name, opts := range withAndWithoutLimit {
+		t.Run(name, func(t *testing.T) {
+			bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+				p := makePool(t, 1)
+				leaves := 0
+				var nest func(ctx context.Context, depth int) error
+				nest = func(ctx context.Context, depth int) error {
+					if depth == 0 {
+						leaves++
+						return nil
+					}
+					g := executor.NewGroup(ctx, p, opts...)
+					for range 4 {
+						g.Go(ctx, func(ctx context.Context) error { return nest(ctx, depth-1) })
+					}
+					return g.Join()
+				}
+				insideTask(t, p, func(ctx context.Context) { assert.NoError(t, nest(ctx, 3)) })
+				assert.Equal(t, 64, leaves)
+				require.NoError(t, p.Close())
+				assert.EqualValues(t, 1+4+16+64, p.Stats().TaskCount)
+			})
+		})
+	}
+}
+
+func TestGroupJoinAndTheWorkersRunEachFunctionOnce(t *testing.T) {
+	bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+		p := makePool(t, 3)
+		for _, limit := range []int{2, 1000} {
+			insideTask(t, p, func(ctx context.Context) {
+				g := executor.NewGroup(ctx, p, executor.Limit(limit))
+				var nodes atomic.Int32
+				var inside overlap
+				walkTree(ctx, g, 8, func() {
+					defer inside.enter()()
+					nodes.Add(1)
+					runtime.Gosched()
+				})
+				assert.NoError(t, g.Join())
+				assert.EqualValues(t, 255, nodes.Load())
+				assert.LessOrEqual(t, int(inside.most.Load()), min(limit, 3))
+			})
+		}
+	})
+}
+
+func TestGroupWaitNeverRunsAFunction(t *testing.T) {
+	bubbleFor(t, map[string]func(context.Context, executor.Executor) (*executor.Group, func() error){
+		"Wait": func(task context.Context, e executor.Executor) (*executor.Group, func() error) {
+			g := executor.NewGroup(task, e)
+			return g, g.Wait
+		},
+		"Join without a task's context": func(_ context.Context, e executor.Executor) (*executor.Group, func() error) {
+			g := executor.NewGroup(context.Background(), e)
+			return g, g.Join
+		},
+	}, func(t *testing.T, newGroup func(context.Context, executor.Executor) (*executor.Group, func() error)) {
+		p := newPool(t, 1, 1, 1)
+		time.AfterFunc(time.Hour, func() { assert.NoError(t, p.Resize(2, 2)) })
+		insideTask(t, p, func(ctx context.Context) {
+			g, wait := newGroup(ctx, p)
+			start := time.Now()
+			g.Go(ctx, succeedRun)
+			assert.NoError(t, wait())
+			assert.Equal(t, time.Hour, time.Since(start))
+		})
+	})
+}
+
+func TestGroupFirstFailureCancelsTheOthersWhichStillRun(t *testing.T) {
+	bubbleFor(t, abruptRuns, func(t *testing.T, c failingRun) {
+		_, handler := recordFailures()
+		p := newPool(t, 2, 2, 4, handler)
+		g := executor.NewGroup(t.Context(), p)
+		var causes recorder[error]
+		other := func(ctx context.Context) error {
+			causes.add(errorOf(untilDone(ctx)))
+			return ctx.Err()
+		}
+		g.Go(t.Context(), other)
+		g.Go(t.Context(), func(ctx context.Context) error { time.Sleep(time.Second); return c.run(ctx) })
+		g.Go(t.Context(), other)
+		err := g.Wait()
+		assert.ErrorIs(t, err, c.err)
+		assert.NotErrorIs(t, err, context.Canceled)
+		assert.Equal(t, []error{err, err}, causes.all())
+		assert.Equal(t, err, g.Wait())
+	})
+}
+
+func TestGroupCollectsErrorsWithoutCancelling(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failures, handler := recordFailures()
+		p := newPool(t, 1, 1, 4, handler)
+		g := executor.NewGroup(t.Context(), p, executor.CollectErrors())
+		g.Go(t.Context(), failRun)
+		g.Go(t.Context(), panicRun)
+		g.Go(t.Context(), context.Context.Err)
+		err := g.Wait()
+		assert.ErrorIs(t, err, errFirst)
+		assert.ErrorIs(t, err, errSecond)
+		assert.EqualValues(t, 2, p.Stats().FailedTaskCount)
+		assert.Len(t, failures.all(), 1, "the panic")
+	})
+}
+
+func TestGroupLendsValuesAndTakesCancellationFromItsOwnContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		deadline := time.Now().Add(time.Hour)
+		parent, cancel := context.WithDeadline(lendingValue(t.Context(), "group"), deadline)
+		defer cancel()
+		ended, end := context.WithCancel(lendingValue(t.Context(), "call"))
+		end()
+		g := executor.NewGroup(parent, newPool(t, 2, 2, 0), executor.CollectErrors())
+		for want, ctx := range map[string]context.Context{"group": context.Background(), "call": ended} {
+			g.Go(ctx, func(ctx context.Context) error {
+				assert.Equal(t, want, ctx.Value(lentKey{}))
+				got, _ := ctx.Deadline()
+				assert.Equal(t, deadline, got)
+				<-ctx.Done()
+				assert.Equal(t, deadline, time.Now())
+				return ctx.Err()
+			})
+		}
+		assert.ErrorIs(t, g.Wait(), context.DeadlineExceeded)
+	})
+}
+
+func TestGroupContextEndsWhenWaitReturns(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	g := executor.NewGroup(t.Context(), p)
+	var kept context.Context
+	g.Go(t.Context(), func(ctx context.Context) error { kept = ctx; return ctx.Err() })
+	require.NoError(t, g.Wait())
+	assert.ErrorIs(t, kept.Err(), context.Canceled)
+	assert.NoError(t, executor.NewGroup(t.Context(), p).Wait(), "an empty group")
+}
+
+func TestGroupIsNeverFailedBySaturation(t *testing.T) {
+	bubbleFor(t, builtInPolicies, func(t *testing.T, policy reject.Policy) {
+		p := newPool(t, 1, 1, 1, executor.WithPolicy(policy))
+		g := executor.NewGroup(t.Context(), p)
+		start := time.Now()
+		for range 10 {
+			g.Go(t.Context(), runLasting(1))
+		}
+		assert.Equal(t, 8*time.Second, time.Since(start), "Go waits for room")
+		require.NoError(t, g.Wait())
+		assert.EqualValues(t, 10, p.Stats().CompletedTaskCount)
+		assert.Zero(t, p.Stats().RejectedTaskCount)
+	})
+}
+
+func TestGroupGoWaitsUnderTheLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := executor.NewGroup(t.Context(), newPool(t, 8, 8, 8), executor.Limit(3))
+		start := time.Now()
+		for i := range 9 {
+			g.Go(t.Context(), runLasting(1))
+			assert.Equal(t, time.Duration(i/3)*time.Second, time.Since(start))
+		}
+		require.NoError(t, g.Wait())
+		assert.Equal(t, 3*time.Second, time.Since(start))
+	})
+}
+
+func TestGroupGoStopsWaiting(t *testing.T) {
+	type interruption struct {
+		do   func(*executor.Pool, context.CancelFunc)
+		want error
+	}
+	for name, opts := range withAndWithoutLimit { // it waits for the pool without a limit, and for the limit with one
+		t.Run(name, func(t *testing.T) {
+			bubbleFor(t, map[string]interruption{
+				"context":     {func(_ *executor.Pool, cancel context.CancelFunc) { cancel() }, context.Canceled},
+				"Shutdown":    {func(p *executor.Pool, _ context.CancelFunc) { p.Shutdown() }, executor.ErrShutdown},
+				"ShutdownNow": {func(p *executor.Pool, _ context.CancelFunc) { p.ShutdownNow() }, executor.ErrShutdown},
+			}, func(t *testing.T, c interruption) {
+				p := newPool(t, 1, 1, 0)
+				g := executor.NewGroup(t.Context(), p, opts...)
+				g.Go(t.Context(), runLasting(60))
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				time.AfterFunc(time.Second, func() { c.do(p, cancel) })
+				start := time.Now()
+				var ran atomic.Int32
+				g.Go(ctx, countingRun(&ran))
+				assert.Equal(t, time.Second, time.Since(start))
+				assert.ErrorIs(t, g.Wait(), c.want)
+				assert.Equal(t, time.Minute, time.Since(start))
+				assert.Zero(t, ran.Load())
+			})
+		})
+	}
+}
+
+func TestGroupOverItsLimitOccupiesNoWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 4, 4, 4)
+		g := executor.NewGroup(t.Context(), p, executor.Limit(1))
+		start := time.Now()
+		insideTask(t, p, func(ctx context.Context) {
+			for range 20 {
+				g.Go(ctx, runLasting(1))
+			}
+		})
+		synctest.Wait()
+		assert.Zero(t, time.Since(start), "a task's Go never waits")
+		assert.Equal(t, 1, p.Stats().ActiveCount)
+		occupy(t, p, 3)
+		require.NoError(t, g.Wait())
+		assert.Equal(t, 20*time.Second, time.Since(start))
+	})
+}
+
+func TestGroupsOwnTasksMayAddToItAfterShutdown(t *testing.T) {
+	bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+		for _, opts := range withAndWithoutLimit {
+			p := makePool(t, 2)
+			g, other := executor.NewGroup(t.Context(), p, opts...), executor.NewGroup(t.Context(), p)
+			var nodes atomic.Int32
+			g.Go(t.Context(), func(ctx context.Context) error {
+				p.Shutdown()
+				assert.ErrorIs(t, p.Execute(ctx, noop), executor.ErrShutdown)
+				other.Go(ctx, succeedRun)
+				walkTree(ctx, g, 5, func() { nodes.Add(1) })
+				return nil
+			})
+			require.NoError(t, p.AwaitTermination(t.Context()))
+			assert.EqualValues(t, 31, nodes.Load())
+			assert.NoError(t, g.Wait())
+			assert.ErrorIs(t, other.Wait(), executor.ErrShutdown)
+		}
+	})
+}
+
+func TestGroupIsCancelledAndDroppedByShutdownNow(t *testing.T) {
+	bubbleFor(t, withAndWithoutLimit, func(t *testing.T, opts []executor.GroupOption) {
+		p := newPool(t, 1, 1, 1)
+		g := executor.NewGroup(t.Context(), p, append(opts, executor.CollectErrors())...)
+		var ran atomic.Int32
+		g.Go(t.Context(), func(ctx context.Context) error {
+			for range 5 {
+				g.Go(ctx, countingRun(&ran))
+			}
+			assert.ErrorIs(t, errorOf(untilDone(ctx)), executor.ErrShutdown)
+			g.Go(ctx, countingRun(&ran))
+			return nil
+		})
+		synctest.Wait()
+		tasks := p.ShutdownNow()
+		assert.Len(t, tasks, 5)
+		assert.ErrorIs(t, g.Wait(), executor.ErrShutdown)
+		for _, task := range tasks {
+			task.Run(t.Context())
+		}
+		assert.Zero(t, ran.Load())
+		assert.EqualValues(t, 5, p.Stats().DroppedTaskCount)
+	})
+}
+
+func TestGroupFailsWhenAFunctionIsRemoved(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	occupy(t, p, 1)
+	g := executor.NewGroup(t.Context(), p)
+	g.Go(t.Context(), succeedRun)
+	assert.Len(t, p.Remove(func(executor.Task) bool { return true }), 1)
+	assert.ErrorIs(t, g.Wait(), executor.ErrDiscarded)
+}
+
+func TestGroupFailsWhenAHookDropsAFunction(t *testing.T) {
+	_, handler := recordFailures()
+	g := executor.NewGroup(t.Context(), newPool(t, 1, 1, 1, handler, executor.WithHooks(executor.Hooks{
+		BeforeExecute: func(context.Context, executor.Task) { panic(errFirst) },
+	})))
+	g.Go(t.Context(), succeedRun)
+	assert.ErrorIs(t, g.Wait(), errFirst)
+}
+
+func TestGroupRunsOnAScheduledPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 2, executor.WithQueueCapacity(1))
+		scheduleClock(t, s, time.Hour)
+		start := time.Now()
+		g := executor.NewGroup(t.Context(), s)
+		var nodes atomic.Int32
+		for range 10 {
+			walkTree(t.Context(), g, 4, func() { nodes.Add(1) })
+		}
+		require.NoError(t, g.Wait())
+		assert.EqualValues(t, 150, nodes.Load())
+		assert.Zero(t, time.Since(start), "the delayed task holds nothing up")
+	})
+}
+
+func TestGroupNamesABadArgument(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	ctx := t.Context()
+	var noContext context.Context
+	for names, g := range map[string]*executor.Group{
+		"context is nil":  executor.NewGroup(noContext, p),
+		"executor is nil": executor.NewGroup(ctx, nil),
+		"option is nil":   executor.NewGroup(ctx, p, nil),
+		"limit is 0":      executor.NewGroup(ctx, p, executor.Limit(0)),
+	} {
+		g.Go(ctx, succeedRun)
+		assert.ErrorContains(t, g.Wait(), names)
+		assert.ErrorContains(t, g.Join(), names)
+	}
+	g := executor.NewGroup(ctx, p, executor.CollectErrors())
+	g.Go(noContext, succeedRun)
+	g.Go(ctx, nil)
+	assert.ErrorContains(t, g.Wait(), "context is nil")
+	assert.ErrorContains(t, g.Wait(), "function is nil")
+	assert.Zero(t, p.Stats().LargestPoolSize)
+}
+
+func TestGroupRacingShutdownNeverLooksCompleteWhenItIsNot(t *testing.T) {
+	for name, now := range bothShutdowns {
+		t.Run(name, func(t *testing.T) {
+			bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+				_, handler := recordFailures()
+				for round := range 10 {
+					p := makePool(t, 2, handler)
+					g := executor.NewGroup(t.Context(), p, executor.Limit(1+round%4))
+					var nodes atomic.Int32
+					reached := make(chan struct{})
+					walkTree(t.Context(), g, 5, func() {
+						if nodes.Add(1) == int32(1+3*round) {
+							close(reached)
+						}
+						runtime.Gosched()
+					})
+					<-reached
+					now.apply(p)
+					err := g.Wait()
+					if now && nodes.Load() < 31 {
+						require.ErrorIs(t, err, executor.ErrShutdown)
+					} else {
+						require.NoError(t, err)
+						require.EqualValues(t, 31, nodes.Load())
+					}
+					require.NoError(t, p.AwaitTermination(t.Context()))
+					require.EqualValues(t, nodes.Load(), p.Stats().TaskCount)
+				}
+			})
+		})
+	}
+}

@@ -1,0 +1,346 @@
+package executor_test
+
+import (
+	"context"
+	"math"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/reject"
+)
+
+func newIntKeyed(t *testing.T, e executor.Executor, backlog int) *executor.Keyed[int] {
+	t.Helper()
+	return accepted(executor.NewKeyed[int](e, backlog))(t)
+}
+
+func sleepASecond(context.Context) { time.Sleep(time.Second) }
+
+func TestKeysKeepTheirOrderThroughSaturationAPanicAndShutdown(t *testing.T) {
+	bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+		failures, handler := recordFailures()
+		p := makePool(t, 3, handler)
+		k := newIntKeyed(t, p, 16)
+		var seen [8][]int // unguarded: a key's tasks happen one before another
+		for i := range 30 {
+			for key := range seen {
+				require.NoError(t, k.Execute(t.Context(), key, func(ctx context.Context) {
+					sleepASecond(ctx)
+					seen[key] = append(seen[key], i)
+					switch i {
+					case 10:
+						panic(errFirst)
+					case 29 - key:
+						runtime.Goexit()
+					}
+				}))
+			}
+		}
+		p.Shutdown()
+		assert.Less(t, p.Stats().CompletedTaskCount, uint64(30*len(seen)))
+		assert.ErrorIs(t, k.Execute(t.Context(), 0, noop), executor.ErrShutdown)
+		require.NoError(t, p.AwaitTermination(t.Context()))
+		for key := range seen {
+			assert.Equal(t, upTo(30), seen[key], "key %d", key)
+		}
+		assert.Len(t, failures.all(), 2*len(seen))
+	})
+}
+
+func TestKeyWithABacklogOccupiesOneWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 4, 4, 4)
+		k := newIntKeyed(t, p, 100)
+		start := time.Now()
+		for i := range 20 {
+			require.NoError(t, k.Execute(t.Context(), i%2, sleepASecond))
+		}
+		synctest.Wait()
+		assert.Equal(t, 2, p.Stats().ActiveCount)
+		occupy(t, p, 2)
+		require.NoError(t, k.Wait(t.Context()))
+		assert.Equal(t, 10*time.Second, time.Since(start))
+	})
+}
+
+func TestKeysTakeTurns(t *testing.T) {
+	p := newPool(t, 1, 1, 8)
+	busy := occupy(t, p, 1)
+	k := newIntKeyed(t, p, 100)
+	var order recorder[int]
+	for _, key := range []int{1, 1, 1, 1, 2, 2, 3, 3, 3} {
+		require.NoError(t, k.Execute(t.Context(), key, order.task(key)))
+	}
+	busy.open()
+	require.NoError(t, k.Wait(t.Context()))
+	assert.Equal(t, []int{1, 2, 3, 1, 2, 3, 1, 3, 1}, order.all())
+}
+
+func TestBusyKeyStarvesNoOther(t *testing.T) {
+	check := func(t *testing.T, p *executor.Pool) {
+		k := newIntKeyed(t, p, 1000)
+		for range 100 {
+			require.NoError(t, k.Execute(t.Context(), 0, sleepASecond))
+		}
+		start := time.Now()
+		for key := 1; key <= 5; key++ {
+			require.NoError(t, k.Execute(t.Context(), key, func(context.Context) {
+				assert.LessOrEqual(t, time.Since(start), 10*time.Second, "key %d", key)
+			}))
+		}
+		require.NoError(t, k.Wait(t.Context()))
+	}
+	bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) { check(t, makePool(t, 1)) })
+	bubbleFor(t, map[string]int{"single": 1, "single with hand-off": 0}, func(t *testing.T, capacity int) {
+		check(t, closing(t)(executor.NewSingle(executor.WithQueueCapacity(capacity))))
+	})
+}
+
+func TestKeysUsedOnceLeaveTheHeapWhereItBegan(t *testing.T) {
+	p := closing(t)(executor.NewFixed(2))
+	busy := occupy(t, p, 2) // so that every key is live at once
+	k := newIntKeyed(t, p, 1)
+	keys := fullSizeOr(1_000_000, 10_000)
+	before := reachableBytes()
+	for key := range keys {
+		if err := k.Execute(context.Background(), key, noop); err != nil {
+			t.Fatal(err)
+		}
+	}
+	busy.open()
+	require.NoError(t, k.Wait(t.Context()))
+	assert.Less(t, reachableBytes()-before, int64(heapSlack))
+	assert.GreaterOrEqual(t, p.Stats().CompletedTaskCount, uint64(keys))
+	runtime.KeepAlive(k)
+}
+
+func TestKeyedExecuteWaitsWhileTheBacklogOverAllKeysIsFull(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newIntKeyed(t, newPool(t, 4, 4, 4), 2)
+		start := time.Now()
+		for _, key := range []int{1, 2, 1, 2} {
+			require.NoError(t, k.Execute(t.Context(), key, sleepASecond))
+		}
+		assert.Zero(t, time.Since(start))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		assert.ErrorIs(t, k.Execute(ctx, 1, func(context.Context) { t.Error("a refused task ran") }), context.DeadlineExceeded)
+		assert.ErrorIs(t, k.Wait(ctx), context.DeadlineExceeded)
+		require.NoError(t, k.Execute(t.Context(), 1, noop))
+		assert.Equal(t, time.Second, time.Since(start))
+		require.NoError(t, k.Wait(t.Context()))
+		assert.NoError(t, k.Wait(ctx), "nothing is unfinished")
+	})
+}
+
+func TestKeyedExecuteWaitsForAFullPoolUnderEveryPolicy(t *testing.T) {
+	bubbleFor(t, builtInPolicies, func(t *testing.T, policy reject.Policy) {
+		p := newPool(t, 1, 1, 0, executor.WithPolicy(policy))
+		busy := occupy(t, p, 1)
+		k := newIntKeyed(t, p, 8)
+		var ran recorder[string]
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		first := inBackground(func() error { return k.Execute(ctx, 1, ran.task("gave up"), executor.OnFull(policy)) })
+		synctest.Wait()
+		require.NoError(t, k.Execute(t.Context(), 1, ran.task("behind it")))
+		assert.ErrorIs(t, <-first, context.DeadlineExceeded)
+
+		time.AfterFunc(time.Second, busy.open)
+		require.NoError(t, k.Execute(t.Context(), 2, ran.task("patient")))
+		require.NoError(t, k.Wait(t.Context()))
+		assert.ElementsMatch(t, []string{"behind it", "patient"}, ran.all())
+	})
+}
+
+func TestKeyedSubmittersWakeAtShutdown(t *testing.T) {
+	bubbleFor(t, bothShutdowns, func(t *testing.T, shutdown shutdownKind) {
+		p := newPool(t, 1, 1, 0)
+		busy := newGate(t)
+		full, roomy := newIntKeyed(t, p, 1), newIntKeyed(t, p, 8)
+		require.NoError(t, full.Execute(t.Context(), 0, busy.wait))
+		require.NoError(t, full.Execute(t.Context(), 0, noop))
+		var results []<-chan error
+		for key, k := range []*executor.Keyed[int]{full, full, full, roomy, roomy} {
+			results = append(results, inBackground(func() error { return k.Execute(t.Context(), key, noop) }))
+		}
+		synctest.Wait()
+		shutdown.apply(p)
+		for _, result := range results {
+			assert.ErrorIs(t, <-result, executor.ErrShutdown)
+		}
+	})
+}
+
+func TestKeyGoesOnAfterADrop(t *testing.T) {
+	_, handler := recordFailures()
+	p := newPool(t, 1, 1, 1, handler, executor.WithHooks(executor.Hooks{
+		BeforeExecute: func(_ context.Context, task executor.Task) {
+			if task.Name() == "2" {
+				panic(errFirst)
+			}
+		},
+	}))
+	busy := occupy(t, p, 1)
+	k := newIntKeyed(t, p, 8)
+	var ran recorder[int]
+	var drops recorder[error]
+	for i := range 4 {
+		require.NoError(t, k.Execute(t.Context(), 0, ran.task(i), executor.TaskName(strconv.Itoa(i)), executor.OnDrop(drops.add)))
+	}
+	assert.Len(t, p.Remove(func(task executor.Task) bool { return task.Name() == "0" }), 1)
+	busy.open()
+	require.NoError(t, p.Close())
+	assert.Equal(t, []int{1, 3}, ran.all())
+	require.Len(t, drops.all(), 2)
+	assert.ErrorIs(t, drops.all()[0], executor.ErrDiscarded)
+	assert.ErrorIs(t, drops.all()[1], errFirst)
+}
+
+func TestKeyIsDroppedAndNotStrandedWhenNoWorkerCanStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, handler := recordFailures()
+		p := newPool(t, 1, 1, 1, handler, executor.WithFactory(onlyFirstWorker))
+		k := newIntKeyed(t, p, 8)
+		require.NoError(t, k.Execute(t.Context(), 0, func(ctx context.Context) { sleepASecond(ctx); runtime.Goexit() }))
+		var drops recorder[error]
+		for range 5 {
+			require.NoError(t, k.Execute(t.Context(), 0, noop, executor.OnDrop(drops.add)))
+		}
+		require.NoError(t, k.Wait(t.Context()))
+		synctest.Wait()
+		assert.ErrorIs(t, k.Execute(t.Context(), 0, noop), errFirst)
+		require.NoError(t, p.Close())
+		require.Len(t, drops.all(), 5)
+		assert.ErrorIs(t, drops.all()[4], errFirst)
+	})
+}
+
+func TestKeyedTaskIsHandedOffWithItsOptionsAndHooks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hooked recorder[string]
+		p := newPool(t, 1, 1, 1, executor.WithHooks(executor.Hooks{
+			AfterExecute: func(_ context.Context, task executor.Task, _ error) { hooked.add(task.Name()) },
+		}))
+		k := newIntKeyed(t, p, 8)
+		start := time.Now()
+		for _, name := range []string{"a", "b"} {
+			ended, cancel := context.WithCancel(lendingValue(t.Context(), name))
+			cancel()
+			require.NoError(t, k.Execute(ended, 0, func(ctx context.Context) {
+				assert.Equal(t, name, ctx.Value(lentKey{}))
+				assert.ErrorIs(t, errorOf(untilDone(ctx)), context.DeadlineExceeded)
+			}, executor.TaskName(name), executor.Timeout(time.Second)))
+		}
+		require.NoError(t, k.Wait(t.Context()))
+		assert.Equal(t, 2*time.Second, time.Since(start))
+		assert.Equal(t, []string{"a", "b"}, hooked.all())
+		assert.EqualValues(t, 2, p.Stats().CompletedTaskCount)
+	})
+}
+
+func TestKeyedShutdownNowHandsBackEachKeyInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 1)
+		k := newIntKeyed(t, p, 8)
+		require.NoError(t, k.Execute(t.Context(), 0, func(ctx context.Context) {
+			assert.ErrorIs(t, errorOf(untilDone(ctx)), executor.ErrShutdown)
+			assert.ErrorIs(t, ctx.Err(), context.Canceled)
+		}))
+		var ran [2]recorder[int]
+		var drops recorder[error]
+		for i := range 6 {
+			require.NoError(t, k.Execute(t.Context(), i%2, ran[i%2].task(i/2), executor.OnDrop(drops.add)))
+		}
+		synctest.Wait()
+		tasks := p.ShutdownNow()
+		require.NoError(t, k.Wait(t.Context()))
+		assert.Equal(t, slices.Repeat([]error{executor.ErrShutdown}, 6), drops.all())
+		assert.Empty(t, append(ran[0].all(), ran[1].all()...))
+		for _, task := range tasks {
+			task.Run(t.Context())
+		}
+		assert.Equal(t, upTo(3), ran[0].all())
+		assert.Equal(t, upTo(3), ran[1].all())
+	})
+}
+
+func TestKeyedNamesABadArgument(t *testing.T) {
+	p, ctx := newPool(t, 1, 1, 1), t.Context()
+	var noContext context.Context
+	k := accepted(executor.NewKeyed[float64](p, 1))(t)
+	assert.ErrorContains(t, errorOf(executor.NewKeyed[int](nil, 1)), "executor is nil")
+	assert.ErrorContains(t, errorOf(executor.NewKeyed[int](p, 0)), "backlog is 0")
+	assert.ErrorContains(t, k.Execute(noContext, 0, noop), "context is nil")
+	assert.ErrorContains(t, k.Execute(ctx, 0, nil), "function is nil")
+	assert.ErrorContains(t, k.Execute(ctx, math.NaN(), noop), "key is NaN")
+	assert.ErrorContains(t, k.Execute(ctx, 0, noop, executor.Timeout(0)), "timeout")
+	assert.ErrorContains(t, k.Wait(noContext), "context is nil")
+	assert.NoError(t, k.Wait(ctx))
+	assert.Zero(t, p.Stats().LargestPoolSize)
+}
+
+func TestKeySuccessorsRacingShutdownEachHaveOneFate(t *testing.T) {
+	for name, now := range bothShutdowns {
+		t.Run(name, func(t *testing.T) {
+			bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+				_, handler := recordFailures()
+				for round := range 10 {
+					raceKeysWithShutdown(t, makePool(t, 2, handler), now, int32(1+4*round))
+				}
+			})
+		})
+	}
+}
+
+// raceKeysWithShutdown feeds four keys until the pool refuses, and shuts it down after so many runs.
+func raceKeysWithShutdown(t *testing.T, p *executor.Pool, now shutdownKind, after int32) {
+	k := newIntKeyed(t, p, 8)
+	var keys [4]struct {
+		accepted     int
+		ran, dropped recorder[int]
+	}
+	var runs atomic.Int32
+	reached := make(chan struct{})
+	var wg sync.WaitGroup
+	for id := range keys {
+		key := &keys[id]
+		wg.Go(func() {
+			for ; ; key.accepted++ {
+				i := key.accepted
+				err := k.Execute(t.Context(), id, func(context.Context) {
+					if key.ran.add(i); runs.Add(1) == after {
+						close(reached)
+					}
+					runtime.Gosched()
+				}, executor.OnDrop(func(error) { key.dropped.add(i) }))
+				if err != nil {
+					assert.ErrorIs(t, err, executor.ErrShutdown)
+					return
+				}
+			}
+		})
+	}
+	<-reached
+	now.apply(p)
+	require.NoError(t, p.AwaitTermination(t.Context()))
+	wg.Wait()
+	for id := range keys {
+		key := &keys[id]
+		dropped := slices.Sorted(slices.Values(key.dropped.all()))
+		require.Equal(t, upTo(key.accepted), append([]int{}, slices.Concat(key.ran.all(), dropped)...), "key %d", id)
+		if !now {
+			require.Empty(t, dropped)
+		}
+	}
+}
