@@ -61,8 +61,6 @@ func ExampleNewCached() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
-
 	for i := range 3 {
 		future, err := executor.Submit(ctx, pool, func(context.Context) (int, error) { return i, nil })
 		if err != nil {
@@ -71,6 +69,7 @@ func ExampleNewCached() {
 		fmt.Println(future.Get(ctx))
 	}
 	fmt.Println("workers:", pool.Stats().LargestPoolSize)
+	pool.Close()
 	// Output:
 	// 0 <nil>
 	// 1 <nil>
@@ -83,13 +82,12 @@ func ExampleNewSingle() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
-
 	for _, line := range []string{"first", "second", "third"} {
 		if err := pool.Execute(context.Background(), func(context.Context) { fmt.Println(line) }); err != nil {
 			log.Fatal(err)
 		}
 	}
+	pool.Close()
 	// Output:
 	// first
 	// second
