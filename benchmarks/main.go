@@ -45,7 +45,7 @@ func main() {
 
 func allCases() []benchCase {
 	return slices.Concat(executeCases(), featureCases(), futureCases(), groupCases(),
-		timerCases(), queueCases(), latencyCases(), memoryCases())
+		timerCases(), queueCases(), latencyCases(), memoryCases(), metricsCases())
 }
 
 func run(cfg config, out, progress io.Writer) error {
