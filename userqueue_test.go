@@ -209,7 +209,7 @@ func TestUserQueueGrowsSaturatesAndShrinks(t *testing.T) {
 		g.open()
 		time.Sleep(time.Minute - 1)
 		assert.Equal(t, 3, p.Stats().PoolSize)
-		time.Sleep(2)
+		time.Sleep(2 * time.Nanosecond)
 		assert.Equal(t, 1, p.Stats().PoolSize)
 		assert.EqualValues(t, 5, p.Stats().CompletedTaskCount)
 	})

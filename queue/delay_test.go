@@ -54,7 +54,7 @@ func TestDelayYieldsOnlyWhatIsDue(t *testing.T) {
 		assert.Empty(t, pollAll(q))
 		assert.Equal(t, 3, q.Len())
 
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		assert.True(t, q.Due())
 		assert.Equal(t, []time.Duration{time.Second}, pollAll(q))
 		assert.Equal(t, []time.Duration{time.Minute, time.Hour}, q.RemoveFunc(all))

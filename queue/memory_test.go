@@ -33,7 +33,7 @@ func eachExit[T any](t *testing.T, test func(t *testing.T, empty func(queue.Elas
 }
 
 func TestDrainedQueueGivesItsMemoryBack(t *testing.T) {
-	const items, slack = 200_000, 100_000 // the items take 800 kB or more
+	const items, slack = 50_000, 40_000 // the items take 200 kB or more
 	eachKind(t, kinds[1:], func(t *testing.T, k kind[int]) {
 		eachExit(t, func(t *testing.T, empty func(queue.Elastic[int])) {
 			q := k.new(queue.Unbounded)

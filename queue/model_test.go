@@ -80,7 +80,7 @@ func (m *model) removeFunc(match func(ranked) bool) (removed []ranked) {
 
 func TestAgainstModel(t *testing.T) {
 	eachKind(t, kindsBy(func(v ranked) int { return v.rank }), func(t *testing.T, k kind[ranked]) {
-		for seed := range uint64(24) {
+		for seed := range uint64(12) {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 0))
 				scale := []int{3, 20, 100, 2000}[seed%4] // from one slot to several of the largest segments

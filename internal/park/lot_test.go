@@ -159,7 +159,7 @@ func TestNoWakeUpIsLostUnderContention(t *testing.T) {
 						if !assert.NoError(t, k.Await(t.Context(), time.Hour, k.try, k.ready)) {
 							return
 						}
-						time.Sleep(1)
+						time.Sleep(time.Nanosecond)
 						k.supply(1)
 					}
 				})

@@ -9,8 +9,7 @@ import (
 	"time"
 )
 
-// rounds is how often a check repeats a race. A fault that shows every other time gets through once
-// in 2^64 runs, even if only one in four arrangements of the race can show it.
+// rounds is how often a check repeats a race, which gives each of its four arrangements 64 tries.
 const rounds = 256
 
 // together runs fn(0) to fn(n-1) at once, and requires that none of them is left waiting.

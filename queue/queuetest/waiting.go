@@ -131,7 +131,7 @@ func (s *subject) requireTimeoutIn(d time.Duration, taker *call) {
 	s.t.Helper()
 	time.Sleep(d - 1)
 	s.requireWaiting(taker)
-	time.Sleep(1)
+	time.Sleep(time.Nanosecond)
 	s.requireOutcome(queue.ErrTimeout, taker)
 }
 
