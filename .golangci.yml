@@ -10,6 +10,10 @@ linters:
     - unconvert
     - usetesting
   settings:
+    errcheck:
+      exclude-functions: # they return nil, and have a result only to be an io.Closer
+        - (*github.com/executor/executor.Pool).Close
+        - (*github.com/executor/executor.ScheduledPool).Close
     usetesting:
       context-background: false # the library treats it specially, so tests name it
     revive:

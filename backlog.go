@@ -3,8 +3,8 @@ package executor
 import (
 	"context"
 	"slices"
-	"sync"
 
+	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/park"
 )
@@ -26,10 +26,11 @@ type backlog struct {
 	joiners park.Lot // and here until that, or until there is a task to help with
 	tracks  bool     // whether sent is kept
 
-	mu         sync.Mutex
-	unfinished int       // guarded by mu
-	waiting    int       // guarded by mu: the unfinished tasks that are in no pool yet
-	sent       []*member // guarded by mu: tasks sent to the pool, among them all that have not started
+	_          park.Pad
+	mu         latch.Latch // counts unfinished
+	unfinished int         // guarded by mu
+	waiting    int         // guarded by mu: the unfinished tasks that are in no pool yet
+	sent       []*member   // guarded by mu: tasks sent to the pool, among them all that have not started
 }
 
 // lanes is what a backlog serves. Every method but stop is called under the backlog's lock.
@@ -65,6 +66,8 @@ func (b *backlog) init(p *Pool, l lanes, width int) {
 	b.pool, b.lanes, b.width, b.node.Value, b.room.Fair = p, l, width, b, true
 }
 
+func (b *backlog) unlock() { b.mu.Unlock(int64(b.unfinished)) }
+
 // patience is what a submitter waits for.
 type patience uint8
 
@@ -83,7 +86,7 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 		if decided = patience != waitForAll || b.hasRoomLocked(); decided {
 			send, err = b.accept(m)
 		}
-		b.mu.Unlock()
+		b.unlock()
 		return decided
 	}
 	if !try() && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
@@ -117,7 +120,7 @@ func (b *backlog) send(ctx context.Context, m *member, patience patience) error 
 
 func (b *backlog) hasRoom() bool {
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	defer b.unlock()
 	return b.hasRoomLocked()
 }
 
@@ -187,7 +190,7 @@ func (b *backlog) retire(m *member) {
 		m.owner.(seating).laneEmptied()
 	}
 	idle := b.countOut()
-	b.mu.Unlock()
+	b.unlock()
 
 	b.room.Wake()
 	switch {
@@ -212,7 +215,7 @@ func (b *backlog) shutDown(s State) (tasks []Task) {
 	}
 	b.lanes.stop()
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	defer b.unlock()
 	for l := range b.lanes.all {
 		for l.first != nil {
 			if t := b.pop(l).task(); t.claim() {
@@ -233,15 +236,11 @@ func (b *backlog) track(m *member) {
 		b.sent = slices.DeleteFunc(b.sent, func(m *member) bool { return m.phase() != pending })
 	}
 	b.sent = append(b.sent, m)
-	b.mu.Unlock()
+	b.unlock()
 	b.joiners.Wake()
 }
 
-func (b *backlog) isIdle() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.unfinished == 0
-}
+func (b *backlog) isIdle() bool { return b.mu.Count() == 0 }
 
 // wait waits until nothing is unfinished.
 func (b *backlog) wait(ctx context.Context) error {
@@ -258,7 +257,7 @@ func (b *backlog) help(take func(*member)) {
 		var m *member
 		try := func() bool {
 			b.mu.Lock()
-			defer b.mu.Unlock()
+			defer b.unlock()
 			if n := len(b.sent) - 1; n >= 0 {
 				m, b.sent[n], b.sent = b.sent[n], nil, b.sent[:n]
 			}
@@ -276,6 +275,6 @@ func (b *backlog) help(take func(*member)) {
 
 func (b *backlog) canHelp() bool {
 	b.mu.Lock()
-	defer b.mu.Unlock()
+	defer b.unlock()
 	return len(b.sent) > 0 || b.unfinished == 0
 }

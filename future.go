@@ -112,7 +112,7 @@ func (j *job) runFor(ctx context.Context, waiter *taskInfo) {
 	}
 	if w := h.worker; w != nil {
 		h = &w.host
-		pprof.SetGoroutineLabels(h.values)
+		h.applyLabels()
 		defer pprof.SetGoroutineLabels(ctx)
 	}
 	p.runTask(h, j.task(), onJoiner)

@@ -136,7 +136,7 @@ func (g *Group) fail(err error) {
 	if first || g.collect {
 		g.errs = append(g.errs, err)
 	}
-	g.backlog.mu.Unlock()
+	g.backlog.unlock()
 	if first && !g.collect {
 		g.cancel(err)
 	}
@@ -144,7 +144,7 @@ func (g *Group) fail(err error) {
 
 func (g *Group) err() error {
 	g.backlog.mu.Lock()
-	defer g.backlog.mu.Unlock()
+	defer g.backlog.unlock()
 	if len(g.errs) == 1 {
 		return g.errs[0]
 	}

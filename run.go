@@ -3,7 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"runtime/pprof"
 	"runtime/trace"
 )
 
@@ -87,7 +86,7 @@ func (r *run) enterContext() {
 	if o.name != "" {
 		if w := r.host.worker; w != nil {
 			info.host = w.hostNamed(o.name)
-			pprof.SetGoroutineLabels(info.host.values)
+			info.host.applyLabels()
 		}
 		if trace.IsEnabled() {
 			r.region = trace.StartRegion(r.ctx, o.name)
@@ -159,7 +158,7 @@ func (r *run) conclude() {
 	}
 	tally := r.host.tally
 	if r.host.worker != nil {
-		pprof.SetGoroutineLabels(r.host.values) // the task may have left its own
+		r.host.applyLabels() // the task may have left its own
 	}
 	if r.outcome == Dropped {
 		r.abort(tally)

@@ -31,7 +31,8 @@ func (s *ScheduledPool) AwaitTermination(ctx context.Context) error {
 	return s.pool.AwaitTermination(ctx)
 }
 
-// Close calls [ScheduledPool.Shutdown] and waits for termination. It returns nil.
+// Close calls [ScheduledPool.Shutdown] and waits for termination, and so by default for the last
+// delayed task. It returns nil.
 func (s *ScheduledPool) Close() error { return s.pool.Close() }
 
 // Drain is [Pool.Drain].

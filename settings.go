@@ -28,7 +28,7 @@ func (s *settings) check(kind preset) error {
 	case s.maximum < 1 || s.maximum > maxWorkers:
 		return badArgument("maximum", s.maximum, fmt.Sprintf("1 to %d", maxWorkers))
 	case s.core > s.maximum:
-		return fmt.Errorf("executor: core is %d and maximum is %d, want core <= maximum", s.core, s.maximum)
+		return fmt.Errorf("executor: core is %d and maximum is %d, want core <= maximum (Resize sets both)", s.core, s.maximum)
 	case s.keepAlive < 0:
 		return badArgument("keep-alive", s.keepAlive, "at least 0")
 	case s.keepAlive == 0 && s.coreTimeout:

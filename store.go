@@ -76,7 +76,13 @@ func (s *store) bury() {
 	}
 }
 
-func (s *store) sweep() { s.withdraw(func(Task) bool { return false }) }
+func (s *store) sweep() {
+	if sorted, ok := s.BlockingQueue.(interface{ DeleteFunc(func(Task) bool) int }); ok {
+		s.tombstones.Add(-int64(sorted.DeleteFunc(Task.isTombstone)))
+	} else {
+		s.withdraw(func(Task) bool { return false })
+	}
+}
 
 // withdraw removes the tombstones, and claims and returns the tasks that match accepts.
 func (s *store) withdraw(match func(Task) bool) []Task {

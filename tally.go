@@ -14,7 +14,7 @@ type tally struct {
 	aborted   atomic.Uint64 // busy spells that completed no task
 	joined    atomic.Uint64 // tasks completed within another's spell
 	failed    atomic.Uint64
-	_         [128 - 5*8]byte // a pair of cache lines each
+	_         [64 - 5*8]byte // a cache line each
 }
 
 // count records a task that has run. Failures are counted last and read first, so they never

@@ -171,7 +171,7 @@ func (w *worker) prepare(ctx context.Context, f factory.Factory, id factory.Work
 	if values == nil {
 		return nilArgument("the context that Prepare returned")
 	}
-	w.host.values = values
+	w.host.setValues(values)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
 
@@ -46,7 +47,7 @@ type fifo[T any] struct {
 
 // end is one end of a fifo. Whoever needs both locks takes the tail's first.
 type end[T any] struct {
-	count counter // of the items that have passed; its lock guards the rest
+	count latch.Latch // of the items that have passed; its lock guards the rest
 	at    cursor[T]
 	until int64 // count may rise to this without a look at the other end
 }
@@ -63,12 +64,9 @@ func (q *fifo[T]) Offer(v T) bool { return q.OfferOver(v, 0) }
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *fifo[T]) OfferOver(v T, extra int) bool {
 	tail := &q.tail
-	n, ok := tail.count.tryLock()
-	if !ok {
-		n = tail.count.lockSlow()
-	}
+	n := tail.count.Lock()
 	if n >= tail.until && !q.findRoom(extra) {
-		tail.count.unlock(n)
+		tail.count.Unlock(n)
 		return false
 	}
 	if tail.at.spent() {
@@ -76,7 +74,7 @@ func (q *fifo[T]) OfferOver(v T, extra int) bool {
 	}
 	tail.at.seg.items[tail.at.i] = v
 	tail.at.i++
-	tail.count.unlock(n + 1)
+	tail.count.Unlock(n + 1)
 	q.takers.Wake()
 	return true
 }
@@ -85,8 +83,8 @@ func (q *fifo[T]) OfferOver(v T, extra int) bool {
 func (q *fifo[T]) findRoom(extra int) bool {
 	const farEnough = 1 << 40 // keeps until from overflowing
 
-	head := q.head.count.load()
-	length, capacity := q.tail.count.load()-head, q.capacity.Load()
+	head := q.head.count.Count()
+	length, capacity := q.tail.count.Count()-head, q.capacity.Load()
 	if length-int64(extra) >= capacity {
 		return false
 	}
@@ -102,7 +100,7 @@ func (q *fifo[T]) findRoom(extra int) bool {
 
 // growRing moves the items to a ring of twice the size. The caller holds the tail's lock.
 func (q *fifo[T]) growRing() {
-	defer q.head.count.unlockLong(q.head.count.lockLong())
+	defer q.head.count.UnlockLong(q.head.count.LockLong())
 	ring := newRing[T](2 * len(q.head.at.seg.items))
 	to := cursor[T]{seg: ring}
 	for range q.Len() {
@@ -125,13 +123,10 @@ func (q *fifo[T]) extend() {
 // Poll removes the oldest item, if there is one.
 func (q *fifo[T]) Poll() (v T, ok bool) {
 	head := &q.head
-	n, ok := head.count.tryLock()
-	if !ok {
-		n = head.count.lockSlow()
-	}
+	n := head.count.Lock()
 	if n >= head.until {
-		if head.until = q.tail.count.load(); n >= head.until {
-			head.count.unlock(n)
+		if head.until = q.tail.count.Count(); n >= head.until {
+			head.count.Unlock(n)
 			return v, false
 		}
 	}
@@ -141,7 +136,7 @@ func (q *fifo[T]) Poll() (v T, ok bool) {
 	slot := &head.at.seg.items[head.at.i]
 	v, *slot = *slot, v
 	head.at.i++
-	head.count.unlock(n + 1)
+	head.count.Unlock(n + 1)
 	q.putters.Wake()
 	return v, true
 }
@@ -171,13 +166,13 @@ func (q *fifo[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, er
 	return take(ctx, &q.takers, max(timeout, 0), q.Poll, q.ready)
 }
 
-func (q *fifo[T]) ready() bool { return q.head.count.load() < q.tail.count.load() }
+func (q *fifo[T]) ready() bool { return q.head.count.Count() < q.tail.count.Count() }
 
 // Len returns the number of items.
 func (q *fifo[T]) Len() int {
 	for {
-		head := q.head.count.load()
-		if tail := q.tail.count.load(); head == q.head.count.load() {
+		head := q.head.count.Count()
+		if tail := q.tail.count.Count(); head == q.head.count.Count() {
 			return int(tail - head)
 		}
 	}
@@ -191,10 +186,10 @@ func (q *fifo[T]) SetCap(capacity int) error {
 	if err := checkCapacity(capacity); err != nil {
 		return err
 	}
-	n := q.tail.count.lockLong()
+	n := q.tail.count.LockLong()
 	q.capacity.Store(int64(capacity))
 	q.tail.until = 0
-	q.tail.count.unlockLong(n)
+	q.tail.count.UnlockLong(n)
 	q.putters.Wake()
 	return nil
 }
@@ -203,10 +198,10 @@ func (q *fifo[T]) SetCap(capacity int) error {
 // the queue is unchanged.
 func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 	defer q.putters.Wake()
-	tail := q.tail.count.lockLong()
-	defer func() { q.tail.count.unlockLong(tail) }()
-	head := q.head.count.lockLong()
-	defer q.head.count.unlockLong(head)
+	tail := q.tail.count.LockLong()
+	defer func() { q.tail.count.UnlockLong(tail) }()
+	head := q.head.count.LockLong()
+	defer q.head.count.UnlockLong(head)
 
 	from := q.head.at
 	doomed, n := mark(q.Len(), func(int) bool { return match(*from.next()) })
@@ -229,7 +224,7 @@ func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 	}
 	q.tail.at, q.head.until = to, 0
 	tail -= int64(n)
-	q.tail.count.publish(tail) // before a taker can look
+	q.tail.count.Publish(tail) // before a taker can look
 	return removed
 }
 
@@ -247,8 +242,8 @@ func mark(n int, match func(i int) bool) (doomed []bool, count int) {
 // Evict removes the oldest item that may accepts.
 func (q *fifo[T]) Evict(_ T, may func(T) bool) (v T, ok bool) {
 	defer q.putters.Wake()
-	head := q.head.count.lockLong()
-	defer func() { q.head.count.unlockLong(head) }()
+	head := q.head.count.LockLong()
+	defer func() { q.head.count.UnlockLong(head) }()
 
 	length, older := q.Len(), 0
 	for at := q.head.at; older < length && !may(*at.next()); {

@@ -6,8 +6,8 @@ import "slices"
 // in two cache lines.
 const arity = 4
 
-// minHeap is the size below which a heap is not worth shrinking.
-const minHeap = 64
+// minHeap is the size at which a heap starts.
+const minHeap = 16
 
 // entry is an item with what orders it.
 type entry[T any] struct {
@@ -18,8 +18,12 @@ type entry[T any] struct {
 
 // heap orders entries by key, then by cmp if it has one, then by arrival.
 type heap[T any] struct {
-	entries []entry[T]
-	cmp     func(a, b T) int
+	entries []entry[T] // a part of storage
+	storage []entry[T]
+	// mixed is false for as long as the entries have come in order, as with equal priorities or
+	// equal delays. They are then sorted, which is a heap too, and stays one without its first entry.
+	mixed bool
+	cmp   func(a, b T) int
 }
 
 func (h *heap[T]) before(a, b *entry[T]) bool {
@@ -39,19 +43,43 @@ func (h *heap[T]) breakTie(a, b *entry[T]) bool {
 }
 
 func (h *heap[T]) push(e entry[T]) {
-	if n := len(h.entries); n == cap(h.entries) {
-		h.entries = slices.Grow(h.entries, n+1) // doubling; append alone grows a large slice by a quarter
+	n := len(h.entries)
+	if n == cap(h.entries) {
+		h.relocate()
 	}
-	h.entries = h.entries[:len(h.entries)+1]
-	h.up(len(h.entries)-1, e)
+	h.entries = h.entries[:n+1]
+	if h.mixed = h.mixed || n > 0 && h.before(&e, &h.entries[n-1]); h.mixed {
+		h.up(n, e)
+	} else {
+		h.entries[n] = e
+	}
 }
+
+// relocate moves the entries to the start of a storage that has room for as many again.
+func (h *heap[T]) relocate() {
+	old, size := h.entries, max(2*len(h.entries), minHeap)
+	if size > len(h.storage) || h.isSparse() {
+		h.storage = make([]entry[T], size)
+	}
+	h.entries = h.storage[:copy(h.storage, old)]
+	clear(old)
+}
+
+func (h *heap[T]) isSparse() bool { return len(h.storage) > 8*max(len(h.entries), minHeap) }
 
 // remove takes out the entry at i, where 0 is the first in order.
 func (h *heap[T]) remove(i int) T {
 	last := len(h.entries) - 1
 	item, e := h.entries[i].item, h.entries[last]
+	if i == 0 && !h.mixed {
+		h.entries[0] = entry[T]{}
+		h.entries = h.entries[1:]
+		h.truncate(last)
+		return item
+	}
 	h.truncate(last)
 	if i < last {
+		h.mixed = true
 		h.up(h.sink(i), e)
 	}
 	return item
@@ -94,37 +122,41 @@ func (h *heap[T]) sink(i int) int {
 func (h *heap[T]) truncate(n int) {
 	clear(h.entries[n:])
 	h.entries = h.entries[:n]
-	if cap(h.entries) > max(8*n, minHeap) {
-		h.entries = append(make([]entry[T], 0, 2*n), h.entries...)
+	h.mixed = h.mixed && n > 0
+	if h.isSparse() {
+		h.relocate()
 	}
 }
 
-// removeFunc takes out the items that match accepts, and returns them in order.
-func (h *heap[T]) removeFunc(match func(T) bool) []T {
+// deleteFunc takes out the entries whose items match accepts, and passes each to deleted.
+func (h *heap[T]) deleteFunc(match func(T) bool, deleted func(entry[T])) {
 	doomed, n := mark(len(h.entries), func(i int) bool { return match(h.entries[i].item) })
 	if n == 0 {
-		return nil
+		return
 	}
-	removed, kept := make([]entry[T], 0, n), 0
+	kept := 0
 	for i, e := range h.entries {
 		if doomed[i] {
-			removed = append(removed, e)
+			deleted(e)
 		} else {
 			h.up(kept, e)
 			kept++
 		}
 	}
 	h.truncate(kept)
+}
 
-	slices.SortFunc(removed, func(a, b entry[T]) int {
+// sort returns the items of entries in order.
+func (h *heap[T]) sort(entries []entry[T]) []T {
+	slices.SortFunc(entries, func(a, b entry[T]) int {
 		if h.before(&a, &b) {
 			return -1
 		}
 		return 1
 	})
-	items := make([]T, n)
-	for i, e := range removed {
-		items[i] = e.item
+	items := slices.Grow([]T(nil), len(entries))
+	for _, e := range entries {
+		items = append(items, e.item)
 	}
 	return items
 }
@@ -133,7 +165,7 @@ func (h *heap[T]) removeFunc(match func(T) bool) []T {
 // or -1.
 func (h *heap[T]) last(e *entry[T], may func(T) bool) int {
 	found := -1
-	for i := range h.entries {
+	for i := len(h.entries) - 1; i >= 0 && (h.mixed || found < 0); i-- {
 		if other := &h.entries[i]; h.before(e, other) && may(other.item) {
 			found, e = i, other
 		}

@@ -2,10 +2,10 @@ package queue
 
 import (
 	"context"
-	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
 
@@ -31,10 +31,11 @@ type sorted[T any] struct {
 	putters  park.Lot
 	capacity atomic.Int64 // written under mu
 
-	mu       sync.Mutex
-	heap     heap[T]   // guarded by mu
-	arrivals uint64    // guarded by mu
-	alarm    *alarm[T] // its state is guarded by mu; nil in a Priority
+	_        park.Pad
+	mu       latch.Latch // counts the items
+	heap     heap[T]     // guarded by mu
+	arrivals uint64      // guarded by mu
+	alarm    *alarm[T]   // its state is guarded by mu; nil in a Priority
 }
 
 func (q *sorted[T]) init(capacity int) {
@@ -58,16 +59,18 @@ func (q *sorted[T]) available() bool {
 // unlock releases mu after a change, and sees to it that a waiting taker gets the first item, now
 // or when it is due.
 func (q *sorted[T]) unlock() {
-	waiting := q.takers.Occupied() && len(q.heap.entries) > 0
+	n := len(q.heap.entries)
+	wake := n > 0
 	switch {
 	case q.alarm == nil:
-	case !waiting:
+	case n > 0 && q.takers.Occupied():
+		wake = !q.alarm.set(q.heap.entries[0].key)
+	default:
 		q.alarm.stop()
-	case q.alarm.set(q.heap.entries[0].key):
-		waiting = false
+		wake = false // a taker that comes now looks under the lock before it sleeps
 	}
-	q.mu.Unlock()
-	if waiting {
+	q.mu.Unlock(int64(n))
+	if wake {
 		q.takers.Wake()
 	}
 }
@@ -91,6 +94,9 @@ func (q *sorted[T]) OfferOver(v T, extra int) bool {
 
 // Poll removes the first item if it can be taken now.
 func (q *sorted[T]) Poll() (v T, ok bool) {
+	if q.Len() == 0 {
+		return v, false
+	}
 	q.mu.Lock()
 	if ok = q.available(); ok {
 		v = q.heap.remove(0)
@@ -125,17 +131,16 @@ func (q *sorted[T]) take(ctx context.Context, timeout time.Duration) (T, error) 
 
 // ready is available for a taker that may be about to sleep, for whom it sets the alarm.
 func (q *sorted[T]) ready() bool {
+	if q.alarm == nil {
+		return q.Len() > 0
+	}
 	q.mu.Lock()
 	defer q.unlock()
 	return q.available()
 }
 
 // Len returns the number of items, whether or not they can be taken now.
-func (q *sorted[T]) Len() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return len(q.heap.entries)
-}
+func (q *sorted[T]) Len() int { return int(q.mu.Count()) }
 
 // Cap returns the number of items at which the queue is full.
 func (q *sorted[T]) Cap() int { return int(q.capacity.Load()) }
@@ -147,7 +152,7 @@ func (q *sorted[T]) SetCap(capacity int) error {
 	}
 	q.mu.Lock()
 	q.capacity.Store(int64(capacity))
-	q.mu.Unlock()
+	q.unlock()
 	q.putters.Wake()
 	return nil
 }
@@ -155,23 +160,36 @@ func (q *sorted[T]) SetCap(capacity int) error {
 // RemoveFunc removes the items that match accepts and returns them in the order in which they
 // would have been taken. If match panics, the queue is unchanged.
 func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
+	var removed []entry[T]
+	q.visit(func() { q.heap.deleteFunc(match, func(e entry[T]) { removed = append(removed, e) }) })
+	return q.heap.sort(removed)
+}
+
+// DeleteFunc is RemoveFunc for a caller that needs only the number of items, and is spared sorting
+// them.
+func (q *sorted[T]) DeleteFunc(match func(T) bool) (n int) {
+	q.visit(func() { q.heap.deleteFunc(match, func(entry[T]) { n++ }) })
+	return n
+}
+
+// visit calls fn under the lock, for as long as it takes to look at every item and remove some.
+func (q *sorted[T]) visit(fn func()) {
 	defer q.putters.Wake()
-	q.mu.Lock()
+	q.mu.LockLong()
+	defer q.mu.EndLong()
 	defer q.unlock()
-	return q.heap.removeFunc(match)
+	fn()
 }
 
 // Evict removes the item that would be taken last among those that may accepts, unless newcomer
 // would be taken later still. It looks at every item.
 func (q *sorted[T]) Evict(newcomer T, may func(T) bool) (v T, ok bool) {
 	e := q.entry(newcomer)
-	defer q.putters.Wake()
-	q.mu.Lock()
-	defer q.unlock()
-	e.arrival = q.arrivals
-	i := q.heap.last(&e, may)
-	if i < 0 {
-		return v, false
-	}
-	return q.heap.remove(i), true
+	q.visit(func() {
+		e.arrival = q.arrivals
+		if i := q.heap.last(&e, may); i >= 0 {
+			v, ok = q.heap.remove(i), true
+		}
+	})
+	return v, ok
 }

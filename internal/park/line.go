@@ -23,8 +23,8 @@ var ErrTimeout = errors.New("queue: timed out")
 // nothing, and about 50 kB when all of them have timers.
 const maxSpare = 128
 
-// Pad keeps the fields on either side of it apart by two cache lines, which x86 fetches in pairs.
-type Pad [128]byte
+// Pad keeps the fields on either side of it apart by a cache line.
+type Pad [64]byte
 
 // Sleeper is one goroutine's place in a Line.
 type Sleeper[T any] struct {
