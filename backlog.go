@@ -214,6 +214,17 @@ func (b *backlog) shutDown(s State) (tasks []Task) {
 		return nil
 	}
 	b.lanes.stop()
+	return b.claimWaiting()
+}
+
+// dropWaiting drops the tasks that are in no pool yet.
+func (b *backlog) dropWaiting(cause error) {
+	b.pool.hold()
+	defer b.pool.release()
+	b.pool.dropAll(b.claimWaiting(), cause, asked)
+}
+
+func (b *backlog) claimWaiting() (tasks []Task) {
 	b.mu.Lock()
 	defer b.unlock()
 	for l := range b.lanes.all {

@@ -28,18 +28,18 @@ func (p *Pool) interruptIdleWorkers() {
 func (p *Pool) poll(w *worker) (Task, bool) {
 	ready := p.ready.Load()
 	if ready != nil {
-		if w.turn = !w.turn || p.preset == single; w.turn && ready.Len() > 0 {
+		if w.turn = !w.turn; w.turn && ready.Len() > 0 {
 			if t, ok := ready.Poll(); ok {
 				return t, true
 			}
 		}
 	}
 	t, ok := p.queue.Poll()
-	if !ok && ready != nil {
-		t, ok = ready.Poll()
-	}
 	if !ok && p.blocked.Load() > 0 {
 		t, ok = p.takeBlocked()
+	}
+	if !ok && ready != nil {
+		t, ok = ready.Poll()
 	}
 	return t, ok
 }

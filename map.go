@@ -61,6 +61,7 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 	g := &m.group
 	g.backlog.tracks = true
 	defer func() {
+		g.backlog.dropWaiting(context.Canceled)
 		g.cancel(errFinished)
 		g.backlog.help(func(item *member) { item.dropIfPending(context.Canceled) })
 	}()

@@ -115,6 +115,7 @@ func (p *Pool) runWorker(w *worker, first Task, answer chan<- error) {
 	defer func() { p.processWorkerExit(w, abrupt) }()
 
 	if p.acquireFirst(first, w) {
+		p.ensureWorker() // until addWorker counted it as busy, w looked free
 		p.runTask(&w.host, first, onWorker)
 	}
 	for {
