@@ -76,11 +76,20 @@ func (s *store) bury() {
 	}
 }
 
+// sweep removes the tombstones. It counts each out before its room is free, so that no submitter can
+// use that room twice.
 func (s *store) sweep() {
+	dead := func(t Task) bool {
+		dead := t.isTombstone()
+		if dead {
+			s.tombstones.Add(-1)
+		}
+		return dead
+	}
 	if sorted, ok := s.BlockingQueue.(interface{ DeleteFunc(func(Task) bool) int }); ok {
-		s.tombstones.Add(-int64(sorted.DeleteFunc(Task.isTombstone)))
+		sorted.DeleteFunc(dead)
 	} else {
-		s.withdraw(func(Task) bool { return false })
+		s.RemoveFunc(dead)
 	}
 }
 
