@@ -180,6 +180,29 @@ func TestGroupLendsValuesAndTakesCancellationFromItsOwnContext(t *testing.T) {
 	})
 }
 
+func TestDerivingFromAGroupKeyOrSeriesContextStartsNoGoroutine(t *testing.T) {
+	const children = 100
+	s := newScheduledPool(t, 1)
+	started := make(chan int, 1)
+	derive := func(ctx context.Context) error {
+		before := runtime.NumGoroutine()
+		for range children {
+			_, cancel := context.WithCancel(lendingValue(ctx, "wrapped"))
+			defer cancel()
+		}
+		started <- runtime.NumGoroutine() - before
+		return nil
+	}
+	g := executor.NewGroup(t.Context(), s)
+	g.Go(t.Context(), derive)
+	assert.Less(t, <-started, children/2, "group")
+	require.NoError(t, g.Wait())
+	require.NoError(t, newIntKeyed(t, s, 1).Execute(t.Context(), 0, func(ctx context.Context) { _ = derive(ctx) }))
+	assert.Less(t, <-started, children/2, "key")
+	accepted(s.ScheduleAtFixedRate(t.Context(), 0, largestDelay, derive))(t)
+	assert.Less(t, <-started, children/2, "series")
+}
+
 func TestGroupContextEndsWhenWaitReturns(t *testing.T) {
 	p := newPool(t, 1, 1, 1)
 	g := executor.NewGroup(t.Context(), p)

@@ -163,6 +163,39 @@ func TestKeyedExecuteWaitsForAFullPoolUnderEveryPolicy(t *testing.T) {
 	})
 }
 
+func TestKeyedWaitWakesEveryWaiter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newIntKeyed(t, newPool(t, 1, 1, 1), 1)
+		start := time.Now()
+		require.NoError(t, k.Execute(t.Context(), 0, sleepASecond))
+		var wg sync.WaitGroup
+		for range 5 {
+			wg.Go(func() {
+				assert.NoError(t, k.Wait(t.Context()))
+				assert.Equal(t, time.Second, time.Since(start))
+			})
+		}
+		wg.Wait()
+	})
+}
+
+func TestKeyedTaskThatResubmitsItselfGrowsNoMemory(t *testing.T) {
+	k := newIntKeyed(t, newPool(t, 1, 1, 1), 1)
+	left, before := 5000, reachableBytes()
+	var again func(context.Context)
+	again = func(ctx context.Context) {
+		if left--; left > 0 {
+			assert.NoError(t, k.Execute(ctx, 0, again))
+			return
+		}
+		assert.Less(t, reachableBytes()-before, int64(heapSlack))
+		assert.Equal(t, "lent", ctx.Value(lentKey{}))
+	}
+	require.NoError(t, k.Execute(lendingValue(t.Context(), "lent"), 0, again))
+	require.NoError(t, k.Wait(t.Context()))
+	assert.Zero(t, left)
+}
+
 func TestKeyedSubmittersWakeAtShutdown(t *testing.T) {
 	bubbleFor(t, bothShutdowns, func(t *testing.T, shutdown shutdownKind) {
 		p := newPool(t, 1, 1, 0)
@@ -332,9 +365,10 @@ func raceKeysWithShutdown(t *testing.T, p *executor.Pool, now shutdownKind, afte
 		})
 	}
 	<-reached
-	now.apply(p)
+	handedBack := now.apply(p)
 	require.NoError(t, p.AwaitTermination(t.Context()))
 	wg.Wait()
+	require.Len(t, handedBack, int(p.Stats().DroppedTaskCount), "whoever runs them elsewhere must find no gap in a key")
 	for id := range keys {
 		key := &keys[id]
 		dropped := slices.Sorted(slices.Values(key.dropped.all()))

@@ -161,7 +161,8 @@ func TestMapCancelsAndWaitsWhenTheLoopIsLeft(t *testing.T) {
 					s.assertLeftNothing(t, p)
 					assert.Equal(t, started, s.calls.Load(), "no call starts after the loop")
 				}()
-				for range executor.Map(t.Context(), p, endlessInput().all, s.call, opts...) {
+				for _, err := range executor.Map(t.Context(), p, endlessInput().all, s.call, opts...) {
+					require.NoError(t, err)
 					synctest.Wait()
 					if started = s.calls.Load(); panics {
 						panic(errFirst)

@@ -434,10 +434,10 @@ func TestScheduledTasksRacingCancelAndShutdownEachHaveOneFate(t *testing.T) {
 					return fates[i].Add(1), nil
 				}, executor.OnDrop(func(error) { fates[i].Add(1) })))(t)
 				if i%2 == 0 {
-					wg.Go(func() { time.Sleep(1); f.Cancel() })
+					wg.Go(func() { time.Sleep(time.Nanosecond); f.Cancel() })
 				}
 			}
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			yieldTimes(round)
 			shutdown.apply(s)
 			require.NoError(t, s.AwaitTermination(t.Context()))

@@ -69,16 +69,18 @@ var bothShutdowns = map[string]shutdownKind{"Shutdown": false, "ShutdownNow": tr
 
 type shutdownKind bool
 
-func (now shutdownKind) apply(p interface {
+type stoppable interface {
 	Shutdown()
 	ShutdownNow() []executor.Task
-},
-) {
+}
+
+// apply shuts p down, and returns the tasks that it hands back.
+func (now shutdownKind) apply(p stoppable) []executor.Task {
 	if now {
-		p.ShutdownNow()
-	} else {
-		p.Shutdown()
+		return p.ShutdownNow()
 	}
+	p.Shutdown()
+	return nil
 }
 
 var builtInPolicies = map[string]reject.Policy{
