@@ -27,13 +27,14 @@ import (
 
 type profileLabels = map[string]string
 
-// labelsOfStack returns the labels that the goroutine profile gives the one stack that mentions text.
-func labelsOfStack(t *testing.T, text string) profileLabels {
+// labelsOfStack returns the labels that the goroutine profile gives the one stack that matches pattern.
+func labelsOfStack(t *testing.T, pattern string) profileLabels {
+	wanted := regexp.MustCompile(pattern)
 	var profile strings.Builder
 	assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
 	labels, stacks := profileLabels{}, 0
 	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
-		if !strings.Contains(stack, text) {
+		if !wanted.MatchString(stack) {
 			continue
 		}
 		stacks++
@@ -102,7 +103,8 @@ func TestIdleWorkerHasNoTaskLabel(t *testing.T) {
 		p := newPool(t, 1, 1, 1, executor.WithName("profiled"))
 		require.NoError(t, p.Execute(context.Background(), noop, executor.TaskName("over")))
 		synctest.Wait()
-		require.Equal(t, firstWorkerLabels(""), labelsOfStack(t, `"pool":"profiled"`))
+		// The last worker of an earlier pool may still be on its way out, but not in getTask.
+		require.Equal(t, firstWorkerLabels(""), labelsOfStack(t, `(?s)"pool":"profiled".*getTask`))
 	})
 }
 
