@@ -21,20 +21,15 @@ func main() {
 func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	dir, err := os.MkdirTemp("", "explore")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir) //nolint:errcheck // nothing depends on it
-
 	source, err := instrument.Load(ctx)
 	if err != nil {
 		return err
 	}
-	program, err := source.Build(ctx, dir)
+	program, err := source.Build(ctx)
 	if err != nil {
 		return err
 	}
+	defer program.Remove()
 	cmd := program.Command(ctx, os.Args[1:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	return cmd.Run()

@@ -7,7 +7,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -64,14 +63,32 @@ func Load(ctx context.Context) (Source, error) {
 	return s, nil
 }
 
-// Build compiles the instrumented scenarios. It leaves its files in dir, and returns the program.
-func (s Source) Build(ctx context.Context, dir string) (Program, error) {
+// Build compiles the instrumented scenarios. The caller removes the program.
+func (s Source) Build(ctx context.Context) (Program, error) {
+	dir, err := os.MkdirTemp("", "explore")
+	if err != nil {
+		return Program{}, err
+	}
+	p, overlay := Program{dir}, filepath.Join(dir, "overlay.json")
+	if err = s.writeOverlay(overlay); err == nil {
+		// The race detector has nothing to find among coroutines, and is slow.
+		_, err = goCommand(ctx, "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-overlay", overlay, "-o", p.path(), scenariosPath)
+	}
+	if err != nil {
+		p.Remove()
+		return Program{}, err
+	}
+	return p, nil
+}
+
+// writeOverlay writes the rewritten files beside their manifest.
+func (s Source) writeOverlay(manifest string) error {
 	fset, channels := token.NewFileSet(), map[string]bool{}
 	parsed := map[string]*ast.File{}
 	for path, src := range s.Files {
 		file, err := parser.ParseFile(fset, path, src, parser.SkipObjectResolution)
 		if err != nil {
-			return "", err
+			return err
 		}
 		parsed[path] = file
 		noteChannels(file, channels)
@@ -81,20 +98,18 @@ func (s Source) Build(ctx context.Context, dir string) (Program, error) {
 	for path, file := range parsed {
 		src, err := rewrite(fset, file, s.Files[path], channels)
 		if err != nil {
-			return "", err
+			return err
 		}
-		overlay.Replace[path] = filepath.Join(dir, strconv.Itoa(len(overlay.Replace))+".go")
+		overlay.Replace[path] = filepath.Join(filepath.Dir(manifest), strconv.Itoa(len(overlay.Replace))+".go")
 		if err := os.WriteFile(overlay.Replace[path], src, 0o600); err != nil {
-			return "", err
+			return err
 		}
 	}
-	manifest, program := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "scenarios.exe")
 	text, err := json.Marshal(overlay)
-	if err = errors.Join(err, os.WriteFile(manifest, text, 0o600)); err != nil {
-		return "", err
+	if err != nil {
+		return err
 	}
-	_, err = goCommand(ctx, "build", "-race=false", "-buildvcs=false", "-ldflags=-w", "-overlay", manifest, "-o", program, scenariosPath)
-	return Program(program), err
+	return os.WriteFile(manifest, text, 0o600)
 }
 
 func goCommand(ctx context.Context, args ...string) ([]byte, error) {
@@ -108,10 +123,15 @@ func goCommand(ctx context.Context, args ...string) ([]byte, error) {
 	return out, nil
 }
 
-// Program is the path of the instrumented scenarios.
-type Program string
+// Program is the instrumented scenarios, in a temporary directory.
+type Program struct{ dir string }
+
+func (p Program) path() string { return filepath.Join(p.dir, "scenarios.exe") }
 
 // Command returns the command that runs p with args.
 func (p Program) Command(ctx context.Context, args ...string) *exec.Cmd {
-	return exec.CommandContext(ctx, string(p), args...)
+	return exec.CommandContext(ctx, p.path(), args...)
 }
+
+// Remove deletes p, as far as it can.
+func (p Program) Remove() { _ = os.RemoveAll(p.dir) }

@@ -20,12 +20,13 @@ var factories = []scenario{
 	}},
 	{"factory-failure-vs-factory-failure", onLinked, func(r *rig) {
 		r.start(2, 2, 1, r.failing(1, 2, 3, 4, 5, 6))
+		r.room = 1 // only the queue
 		submit := func() {
 			t := r.newTask(nothing)
 			if err := t.submit(background); err == nil {
 				t.get(errFactory)
 			} else {
-				oneOf(err, errFactory)
+				oneOf(err, errFactory, executor.ErrSaturated)
 			}
 		}
 		r.race(submit, submit)

@@ -28,7 +28,7 @@ type task struct {
 	body    body
 	maximum int   // the pool's, when it was submitted
 	began   int64 // the event of its submission
-	ended   int64 // the event at which its submitter learnt that it had finished, or 0
+	ended   int64 // the event at which its submitter learnt that it had finished or was refused, or 0
 	future  *executor.Future[int]
 
 	accepted, refused bool
@@ -87,12 +87,14 @@ func (r *rig) checkNotTerminated(what string) {
 // been unfinished at some time during the call.
 func (t *task) answer(err error) error {
 	r := t.rig
-	r.event()
+	if now := r.event(); err != nil {
+		t.ended = now
+	}
 	t.accepted, t.refused = err == nil, err != nil
 	if errors.Is(err, executor.ErrSaturated) {
 		unfinished := 0
 		for _, other := range r.tasks {
-			if !other.refused && (other.ended == 0 || other.ended > t.began) {
+			if other != t && (other.ended == 0 || other.ended > t.began) {
 				unfinished++
 			}
 		}
