@@ -27,10 +27,30 @@ func (s *subject) together(n int, fn func(i int)) {
 	s.require(stuck == 0, "%d calls still wait with Len %d and Cap %d", stuck, s.Len(), s.Cap())
 }
 
-// dawdle is a match that keeps the queue busy while other goroutines run.
-func dawdle(int) bool {
-	runtime.Gosched()
-	return false
+// whileBusy starts fn while the queue, which must not be empty, is in the middle of a RemoveFunc.
+// Left to the scheduler, two short calls might never overlap.
+func (s *subject) whileBusy(fn func(int)) {
+	s.t.Helper()
+	meet := make(chan struct{})
+	var once sync.Once
+	s.together(2, func(i int) {
+		if i == 0 {
+			<-meet
+			meet <- struct{}{}
+			fn(i)
+			return
+		}
+		s.RemoveFunc(func(int) bool {
+			once.Do(func() {
+				meet <- struct{}{}
+				<-meet
+				for range crowd {
+					runtime.Gosched()
+				}
+			})
+			return false
+		})
+	})
 }
 
 // noFailureFromContention arranges that every Offer has room or a partner, and every Poll an item.
@@ -56,17 +76,19 @@ func noFailureFromContention(s *subject) {
 			s.finish(putters...)
 		}
 	} else {
-		n := min(s.capacity, crowd)
-		s.together(n+1, func(i int) {
+		for range rounds {
+			s.add(1)
+			if s.capacity > 1 {
+				s.whileBusy(offer)
+			}
+			s.whileBusy(poll)
+			s.drain()
+		}
+		s.together(min(s.capacity, crowd), func(i int) {
 			for range rounds {
-				if i == n {
-					s.RemoveFunc(dawdle)
-				} else {
-					offer(i)
-					runtime.Gosched()
-					poll(i)
-				}
+				offer(i)
 				runtime.Gosched()
+				poll(i)
 			}
 		})
 	}
