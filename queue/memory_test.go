@@ -3,6 +3,7 @@ package queue_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -22,24 +23,27 @@ func liveHeap() int64 {
 	return int64(m.HeapAlloc)
 }
 
-// eachExit runs test with each way of emptying a queue.
-func eachExit[T any](t *testing.T, test func(t *testing.T, empty func(queue.Elastic[T]))) {
+// eachExit runs test with each way of emptying a queue, and with each mask. Ranks that count up
+// stay in order under a mask of 0, for which a heap has a path of its own, and not under 1.
+func eachExit[T any](t *testing.T, test func(t *testing.T, mask int, empty func(queue.Elastic[T]))) {
 	for name, empty := range map[string]func(queue.Elastic[T]){
 		"Poll":       func(q queue.Elastic[T]) { pollAll(q) },
 		"RemoveFunc": func(q queue.Elastic[T]) { q.RemoveFunc(all) },
 	} {
-		t.Run(name, func(t *testing.T) { test(t, empty) })
+		for mask := range 2 {
+			t.Run(fmt.Sprint(name, mask), func(t *testing.T) { test(t, mask, empty) })
+		}
 	}
 }
 
 func TestDrainedQueueGivesItsMemoryBack(t *testing.T) {
 	const items, slack = 50_000, 40_000 // the items take 200 kB or more
 	eachKind(t, kinds[1:], func(t *testing.T, k kind[int]) {
-		eachExit(t, func(t *testing.T, empty func(queue.Elastic[int])) {
+		eachExit(t, func(t *testing.T, mask int, empty func(queue.Elastic[int])) {
 			q := k.new(queue.Unbounded)
 			before := liveHeap()
 			for v := range items {
-				q.Offer(v)
+				q.Offer(v ^ mask)
 			}
 			require.Greater(t, liveHeap()-before, int64(4*slack))
 			empty(q)
@@ -58,14 +62,14 @@ func TestItemsThatLeaveAreReleased(t *testing.T) {
 		if p == nil {
 			return 0
 		}
-		return 1
+		return 1 + int(p[0])
 	}
 	eachKind(t, kindsBy(rank), func(t *testing.T, k kind[*payload]) {
-		eachExit(t, func(t *testing.T, empty func(queue.Elastic[*payload])) {
+		eachExit(t, func(t *testing.T, mask int, empty func(queue.Elastic[*payload])) {
 			q := k.new(50)
 			var items []weak.Pointer[payload]
-			for range q.Cap() {
-				p := new(payload)
+			for i := range q.Cap() {
+				p := &payload{byte(i ^ mask)}
 				items = append(items, weak.Make(p))
 				q.Offer(p)
 			}

@@ -84,10 +84,11 @@ func TestAgainstModel(t *testing.T) {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 0))
 				scale := []int{3, 20, 100, 2000}[seed%4] // from one slot to several of the largest segments
+				disorder := []float64{0, 0.1, 1}[seed%3] // a heap has a path for items that come in order
 				m := &model{capacity: 1 + rng.IntN(scale), sorted: k.order != queuetest.FIFO}
 				q := k.new(m.capacity)
 				for step := range 150 {
-					stepBoth(t, rng, q, m, scale, step)
+					stepBoth(t, rng, q, m, disorder, scale, step)
 					require.Equal(t, len(m.items), q.Len(), "step %d", step)
 					require.Equal(t, m.capacity, q.Cap(), "step %d", step)
 				}
@@ -98,8 +99,12 @@ func TestAgainstModel(t *testing.T) {
 }
 
 // stepBoth does one random thing, or a run of one thing, to both the queue and the model.
-func stepBoth(t *testing.T, rng *rand.Rand, q queue.Elastic[ranked], m *model, scale, step int) {
-	item := func() ranked { return ranked{rng.IntN(8), rng.Int()} }
+func stepBoth(t *testing.T, rng *rand.Rand, q queue.Elastic[ranked], m *model, disorder float64, scale, step int) {
+	spread := 1
+	if rng.Float64() < disorder {
+		spread = 16
+	}
+	item := func() ranked { return ranked{step/4 - rng.IntN(spread), rng.Int()} }
 	modulus := 1 + rng.IntN(12)
 	match := func(v ranked) bool { return v.id%modulus == 0 }
 	run := 1 + rng.IntN(1+scale/4)
@@ -121,6 +126,10 @@ func stepBoth(t *testing.T, rng *rand.Rand, q queue.Elastic[ranked], m *model, s
 			same(t, step, "Evict", m.evict(v, match), outcomeOf(q.Evict(v, match)))
 		}
 	case roll == 8:
+		if d, ok := q.(interface{ DeleteFunc(func(ranked) bool) int }); ok && step%2 == 0 {
+			same(t, step, "DeleteFunc", len(m.removeFunc(match)), d.DeleteFunc(match))
+			break
+		}
 		require.Equal(t, m.removeFunc(match), q.RemoveFunc(match), "step %d", step)
 	default:
 		m.capacity = 1 + rng.IntN(scale)
