@@ -102,9 +102,12 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 }
 
 // send admits a new member to the pool, past its policy.
-func (b *backlog) send(ctx context.Context, m *member, patience patience) error {
+func (b *backlog) send(ctx context.Context, m *member, patience patience) (err error) {
 	p, t := b.pool, m.task()
-	admitted, err := p.admitInTurn(t)
+	var admitted bool
+	if patience == waitForNothing || p.blocked.Load() == 0 || !p.mustLineUp(ctx, t) {
+		admitted, err = p.admit(t)
+	}
 	switch {
 	case admitted || err != nil:
 	case patience != waitForNothing:
@@ -184,7 +187,7 @@ func (b *backlog) retire(m *member) {
 	}
 	var next *member
 	b.mu.Lock()
-	if l.active--; l.first != nil && l.active < b.width && p.State() < Stopping {
+	if l.active--; l.first != nil && l.active < b.width && p.enterLate(l.first) {
 		next = b.pop(l)
 	} else if l.active == 0 && l.first == nil {
 		m.owner.(seating).laneEmptied()
@@ -199,13 +202,16 @@ func (b *backlog) retire(m *member) {
 		b.joiners.Wake()
 		p.tryTerminate()
 	case next != nil:
-		next.late = true // it was accepted before any shutdown
-		if t := next.task(); p.resume(t) {
-			b.track(next)
-		} else if t.claim() {
-			p.dropUnasked(t, ErrShutdown)
-		}
+		p.resumeEntered(next.task())
+		b.track(next)
 	}
+}
+
+// enterLate passes the gate for a member that was accepted before any shutdown. Doing so before it
+// leaves its lane means that ShutdownNow finds it in the one or in the queue.
+func (p *Pool) enterLate(m *member) bool {
+	m.late = true
+	return p.enter(m.task())
 }
 
 func (b *backlog) shutDown(s State) (tasks []Task) {

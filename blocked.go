@@ -34,6 +34,18 @@ const (
 	served // the task has been admitted, and the submitter is out of line
 )
 
+// mustLineUp lets the blocked submitters in first, and reports whether a newcomer must go behind those
+// that are left instead of trying for room. One that would not wait may try, because the alternative
+// is to refuse it while there is room. So may a due task, which needs no room in a delay queue.
+func (p *Pool) mustLineUp(ctx context.Context, t Task) bool {
+	p.admitBlocked()
+	if p.blocked.Load() == 0 || p.State() != Running || ctx.Err() != nil || p.preset == scheduled && p.isDue(t) {
+		return false
+	}
+	policy, ok := p.policyFor(t).(interface{ Waits() bool })
+	return t.isMember() || ok && policy.Waits()
+}
+
 // awaitRoom admits t once there is room. If that coincides with the end of ctx, admission wins.
 func (p *Pool) awaitRoom(ctx context.Context, t Task) (err error) {
 	l := &p.waitLine

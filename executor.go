@@ -158,19 +158,12 @@ func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...Ta
 
 // execute admits t, or lets the policy decide.
 func (p *Pool) execute(ctx context.Context, t Task) error {
-	admitted, err := p.admitInTurn(t)
-	if admitted || err != nil {
-		return err
+	if p.blocked.Load() == 0 || !p.mustLineUp(ctx, t) {
+		if admitted, err := p.admit(t); admitted || err != nil {
+			return err
+		}
 	}
 	return p.reject(ctx, t)
-}
-
-// admitInTurn is admit, after the blocked submitters, who came first.
-func (p *Pool) admitInTurn(t Task) (bool, error) {
-	if p.blocked.Load() > 0 {
-		p.admitBlocked()
-	}
-	return p.admit(t)
 }
 
 // admit gives t to a worker or the queue. It reports false, and no error, if the pool is saturated.
@@ -251,6 +244,9 @@ func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
 	for stalls := 0; stalls < maxStalls; {
 		before := p.census()
 		extra, awaited := before.tombstones, before.free-before.preparing
+		if p.queue.elastic == nil {
+			awaited += before.tombstones // another submitter may take the room that a sweep makes
+		}
 		if p.preset == scheduled && !p.queue.hasDue() {
 			// No worker is about to make room, but a free one would run a due task at once.
 			if awaited = 0; p.isDue(t) {

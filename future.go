@@ -78,7 +78,8 @@ func (f *Future[T]) Get(ctx context.Context) (value T, err error) {
 //
 // ctx must be the waiting task's context or derive from it, and Join must be called on that task's
 // own goroutine. Using a task's context on another goroutine is misuse: it would run a task outside
-// the pool's bound, with a worker's values. With any other context Join is Get.
+// the pool's bound, with a worker's values. With any other context Join is Get. A task that
+// calls [runtime.Goexit] while Join runs it ends the waiter too.
 func (f *Future[T]) Join(ctx context.Context) (T, error) {
 	if ctx != nil && f.kind == futureJob && f.phase() == pending {
 		if waiter := f.pool.taskIn(ctx); waiter != nil && f.awaitDue(ctx) && ctx.Err() == nil {

@@ -124,7 +124,9 @@ func (t Task) isTombstone() bool {
 	return j != nil && j.phase() != pending
 }
 
-func (t Task) isEvictable() bool { return !t.is(groupJob) && !t.is(keyedJob) }
+func (t Task) isMember() bool { return t.is(groupJob) || t.is(keyedJob) }
+
+func (t Task) isEvictable() bool { return !t.isMember() }
 
 func (t Task) is(kind jobKind) bool {
 	j := t.job()

@@ -42,7 +42,7 @@ func (k *Keyed[K]) Execute(ctx context.Context, key K, fn func(context.Context),
 	if fn == nil {
 		return nilArgument("function")
 	}
-	if key != key { //nolint:gocritic,staticcheck // NaN could never be found in the map again
+	if !equalsItself(key) {
 		return badArgument("key", key, "one that equals itself")
 	}
 	p := k.backlog.pool
@@ -56,6 +56,14 @@ func (k *Keyed[K]) Execute(ctx context.Context, key K, fn func(context.Context),
 		k.backlog.retire(&t.member)
 	}
 	return err
+}
+
+// equalsItself is false for NaN, which a map could never find again, and for an interface that holds
+// something that cannot be compared.
+func equalsItself[K comparable](key K) (equal bool) {
+	defer func() { _ = recover() }()
+	same := key
+	return key == same
 }
 
 // Wait waits until no task that Execute accepted is unfinished, or returns ctx's error.

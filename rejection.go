@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"sync"
+
+	"github.com/executor/executor/reject"
 )
 
 // reject lets the policy decide about a task for which the pool has no room.
 func (p *Pool) reject(ctx context.Context, t Task) (err error) {
-	policy := t.options().policy
-	if policy == nil {
-		policy = p.settings.Load().policy
-	}
 	s := &submission{pool: p, task: t}
 	returned := false
 	defer func() {
@@ -21,9 +19,16 @@ func (p *Pool) reject(ctx context.Context, t Task) (err error) {
 		}
 		err = s.close(err)
 	}()
-	err = policy.Reject(ctx, s)
+	err = p.policyFor(t).Reject(ctx, s)
 	returned = true
 	return err
+}
+
+func (p *Pool) policyFor(t Task) reject.Policy {
+	if policy := t.options().policy; policy != nil {
+		return policy
+	}
+	return p.settings.Load().policy
 }
 
 // submission is the reject.Submission that a policy acts on.

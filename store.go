@@ -175,13 +175,18 @@ func (p *Pool) resume(t Task) bool {
 	if !p.enter(t) {
 		return false
 	}
+	p.resumeEntered(t)
+	return true
+}
+
+// resumeEntered is resume for a caller that has passed the gate.
+func (p *Pool) resumeEntered(t Task) {
 	if !p.queue.offer(t, p.queue.buried()) {
 		p.readyList().offer(t, 0)
 		p.interruptIdleWorkers() // they wait in the queue, which does not know
 	}
 	p.leave()
 	p.ensureWorker()
-	return true
 }
 
 func (p *Pool) readyList() *store {

@@ -46,8 +46,8 @@ type Timing struct {
 // observer is the identity of one Observe call, which a function cannot be.
 type observer struct{ fn func(Timing) }
 
-// Observe calls fn with the timing of each task submitted from now on, until stop is called.
-// A pool without observers never reads the clock for this.
+// Observe calls fn with the timing of each task that ends, until stop is called. A pool without
+// observers never reads the clock for this, so it cannot report a task submitted while it had none.
 //
 // fn runs on the goroutine that ran or dropped the task, so it must be quick and safe for
 // concurrent use. It hears of a run before the task's future settles, and not of a task that ran on

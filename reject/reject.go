@@ -9,6 +9,10 @@ import (
 )
 
 // Policy decides the fate of a task for which a pool has no room.
+//
+// A policy that always calls [Submission.Wait] may also have a method Waits() bool that returns true.
+// While other submitters are blocked, the pool then passes it each new task without trying for room
+// first, so that none overtakes them.
 type Policy interface {
 	// Reject runs on the submitter's goroutine, with the submitter's context, under no lock.
 	//
@@ -81,22 +85,30 @@ func DiscardOldest() Policy {
 
 // Block waits for room, in order of arrival, until the submitter's context ends or the pool shuts
 // down.
-func Block() Policy {
-	return Func(func(ctx context.Context, s Submission) error { return s.Wait(ctx) })
-}
+func Block() Policy { return block{} }
 
 // BlockFor is [Block], but gives up with executor.ErrSaturated after limit. With a limit that is not
 // positive it does not wait.
-func BlockFor(limit time.Duration) Policy {
-	return Func(func(ctx context.Context, s Submission) error {
-		limited, cancel := context.WithTimeoutCause(ctx, limit, errGaveUp)
-		defer cancel()
-		err := s.Wait(limited)
-		if errors.Is(err, errGaveUp) {
-			return s.Saturated()
-		}
-		return err
-	})
-}
+func BlockFor(limit time.Duration) Policy { return blockFor(limit) }
+
+type block struct{}
+
+func (block) Waits() bool { return true }
+
+func (block) Reject(ctx context.Context, s Submission) error { return s.Wait(ctx) }
+
+type blockFor time.Duration
 
 var errGaveUp = errors.New("reject: waited long enough")
+
+func (limit blockFor) Waits() bool { return limit > 0 }
+
+func (limit blockFor) Reject(ctx context.Context, s Submission) error {
+	limited, cancel := context.WithTimeoutCause(ctx, time.Duration(limit), errGaveUp)
+	defer cancel()
+	err := s.Wait(limited)
+	if errors.Is(err, errGaveUp) {
+		return s.Saturated()
+	}
+	return err
+}
