@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/executor/executor/internal/park"
 )
@@ -48,6 +49,9 @@ func (p *Pool) mustLineUp(ctx context.Context, t Task) bool {
 
 // awaitRoom admits t once there is room. If that coincides with the end of ctx, admission wins.
 func (p *Pool) awaitRoom(ctx context.Context, t Task) (err error) {
+	if !p.isDue(t) { // once it is, a free worker is room enough
+		defer time.AfterFunc(p.untilDue(t), p.nudgeBlocked).Stop()
+	}
 	l := &p.waitLine
 	l.mu.Lock()
 	s := l.line.New()
@@ -123,6 +127,9 @@ func (p *Pool) serveFirst(admit func(Task) bool) bool {
 	s.Value.status = served
 	p.dismissBlocked(s)
 	s.Wake()
+	if p.preset == scheduled {
+		p.waitLine.nudge() // the next may have become due behind it
+	}
 	return true
 }
 

@@ -209,7 +209,7 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 // factoryFailed returns err if it leaves no worker to run t, and otherwise reports it.
 func (p *Pool) factoryFailed(t Task, err error) error {
 	fatal := p.ctl.load().workers() == 0
-	if !fatal || errors.As(err, new(*PanicError)) {
+	if !fatal || errors.As(err, new(*PanicError)) || errors.Is(err, ErrGoexit) {
 		p.report(t, err)
 	}
 	if fatal {

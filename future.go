@@ -94,7 +94,7 @@ func (f *promise) awaitDue(ctx context.Context) bool {
 	if f.pool.isDue(f.task()) {
 		return true
 	}
-	due := time.NewTimer(time.Duration(f.info.at - f.pool.now()))
+	due := time.NewTimer(f.pool.untilDue(f.task()))
 	defer due.Stop()
 	select {
 	case <-due.C:

@@ -378,3 +378,12 @@ func raceKeysWithShutdown(t *testing.T, p *executor.Pool, now shutdownKind, afte
 		}
 	}
 }
+
+func TestKeyThatCannotBeComparedIsRefused(t *testing.T) {
+	p, err := executor.NewFixed(1)
+	require.NoError(t, err)
+	defer p.Close()
+	k, err := executor.NewKeyed[any](p, 1)
+	require.NoError(t, err)
+	assert.ErrorContains(t, k.Execute(context.Background(), []int{1}, noop), "key is [1]")
+}

@@ -140,6 +140,8 @@ func (p *Pool) isDue(t Task) bool {
 	return p.preset != scheduled || t.info == nil || t.info.at == 0 || t.info.at <= p.now()
 }
 
+func (p *Pool) untilDue(t Task) time.Duration { return time.Duration(t.info.at - p.now()) }
+
 // endsAtShutdown reports whether Shutdown drops t from a scheduled pool.
 func (p *Pool) endsAtShutdown(t Task) bool {
 	s := p.settings.Load()

@@ -38,7 +38,8 @@ type BlockingQueue[T any] interface {
 	// TakeTimeout is Take, but fails with ErrTimeout after timeout.
 	TakeTimeout(ctx context.Context, timeout time.Duration) (T, error)
 	// RemoveFunc calls match once for each item, removes those that it accepts, and returns them
-	// in the order in which they would have been taken.
+	// in the order in which they would have been taken. A first-in, first-out queue asks about the
+	// oldest item first.
 	RemoveFunc(match func(T) bool) []T
 	// Len returns the number of items.
 	Len() int
