@@ -1,0 +1,228 @@
+package executor_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/executor/executor"
+	"github.com/executor/executor/reject"
+)
+
+// fullPool returns a pool whose one worker is busy until the gate opens, and whose queue is full.
+func fullPool(t *testing.T, capacity int, opts ...executor.Option) (*executor.Pool, *gate) {
+	p := newPool(t, 1, 1, capacity, opts...)
+	g := occupy(t, p, 1)
+	for range capacity {
+		handOff(t, p, noop)
+	}
+	return p, g
+}
+
+func assertRejectedAndDropped(t *testing.T, p *executor.Pool, rejected, dropped int) {
+	t.Helper()
+	s := atRest(p)
+	assert.EqualValues(t, rejected, s.RejectedTaskCount, "rejected")
+	assert.EqualValues(t, dropped, s.DroppedTaskCount, "dropped")
+}
+
+// onFullDo is a task option for a policy that is written in place.
+func onFullDo(policy func(reject.Submission) error) executor.TaskOption {
+	return executor.OnFull(reject.Func(func(_ context.Context, s reject.Submission) error { return policy(s) }))
+}
+
+func TestBuiltInPolicies(t *testing.T) {
+	simulate(t, "Abort is the default, and describes the pool", func(t *testing.T) {
+		p, _ := fullPool(t, 3, executor.WithName("a\n\"b"))
+		var drops recorder[error]
+		err := p.Execute(bg, forbidden(t), executor.OnDrop(drops.add))
+		assert.ErrorIs(t, err, executor.ErrSaturated)
+		assert.EqualError(t, err, `executor: pool "a\n\"b" is saturated: 1 of 1 workers, 3 of 3 queued`)
+		f, err := executor.Submit(bg, p, thenAnswer(forbidden(t)))
+		assert.ErrorIs(t, err, executor.ErrSaturated)
+		assert.Nil(t, f)
+		assertRecorded(t, &drops)
+		assertRejectedAndDropped(t, p, 2, 0)
+	})
+	simulate(t, "Discard accepts and drops", func(t *testing.T) {
+		failures, handler := recordFailures()
+		p, _ := fullPool(t, 1, handler, executor.WithPolicy(reject.Discard()))
+		var drops recorder[error]
+		handOff(t, p, forbidden(t), executor.OnDrop(drops.add))
+		assert.ErrorIs(t, failureOf(submitted(t, bg, p, thenAnswer(forbidden(t)))), executor.ErrDiscarded)
+		assertRecorded(t, &drops, executor.ErrDiscarded)
+		assertRecorded(t, failures)
+		assertRejectedAndDropped(t, p, 2, 2)
+		assert.ErrorIs(t, p.Execute(bg, forbidden(t), executor.OnFull(reject.Abort())), executor.ErrSaturated)
+	})
+	simulate(t, "DiscardOldest keeps the newest", func(t *testing.T) {
+		p, g := fullPool(t, 2, executor.WithPolicy(reject.DiscardOldest()))
+		var ran recorder[int]
+		for i := range 5 {
+			handOff(t, p, ran.task(i))
+		}
+		assertRejectedAndDropped(t, p, 0, 5)
+		g.open()
+		assert.Equal(t, []int{3, 4}, ran.settled())
+	})
+	simulate(t, "DiscardOldest evicts until the task fits a queue that has shrunk", func(t *testing.T) {
+		p, _ := fullPool(t, 50, executor.WithPolicy(reject.DiscardOldest()))
+		require.NoError(t, p.SetQueueCapacity(2))
+		handOff(t, p, noop)
+		assertRejectedAndDropped(t, p, 0, 49)
+	})
+	simulate(t, "DiscardOldest discards the new task if there is no other", func(t *testing.T) {
+		p, _ := fullPool(t, 0, executor.WithPolicy(reject.DiscardOldest()))
+		assert.ErrorIs(t, failureOf(submitted(t, bg, p, thenAnswer(forbidden(t)))), executor.ErrDiscarded)
+		assertRejectedAndDropped(t, p, 1, 1)
+	})
+}
+
+func TestCallerRunsPolicy(t *testing.T) {
+	callerRuns := executor.WithPolicy(reject.CallerRuns())
+	simulate(t, "is outside the bound, the hooks and the completed count", func(t *testing.T) {
+		var hooked recorder[string]
+		p, _ := fullPool(t, 1, callerRuns, executor.WithHooks(executor.Hooks{
+			BeforeExecute: func(context.Context, executor.Task) { hooked.add("before") },
+			AfterExecute:  func(context.Context, executor.Task, error) { hooked.add("after") },
+		}))
+		ran := false
+		require.NoError(t, p.Execute(endedContext(), func(ctx context.Context) { ran = ctx.Err() == nil }))
+		assert.True(t, ran)
+		assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer, executor.TaskName("named"))))
+		assert.Equal(t, []string{"before"}, hooked.settled(), "only the task on the worker")
+		assert.Zero(t, p.Stats().CompletedTaskCount)
+		assertRejectedAndDropped(t, p, 2, 0)
+	})
+	eachAbruptEnd(t, "reports a failed task once", func(t *testing.T, end func(), want error) {
+		failures, handler := recordFailures()
+		p, _ := fullPool(t, 0, callerRuns, handler)
+		result := executeAside(bg, p, func(context.Context) { end() })
+		for _, err := range result.all() {
+			assert.NoError(t, err, "the task has run")
+		}
+		assertRecorded(t, failures, want)
+	})
+	simulate(t, "gives the task a context that ShutdownNow ends, and delays termination", func(t *testing.T) {
+		p, busy := fullPool(t, 0, callerRuns)
+		slow := newGate(t)
+		var causes recorder[error]
+		executeAside(bg, p, func(ctx context.Context) { <-ctx.Done(); causes.add(context.Cause(ctx)); slow.wait(ctx) })
+		busy.open()
+		p.ShutdownNow()
+		assertRecorded(t, &causes, executor.ErrShutdown)
+		assert.Equal(t, executor.Stopping, p.State())
+	})
+}
+
+func TestUserPolicy(t *testing.T) {
+	simulate(t, "sees the submitter's context and the task, and its error is the submission's", func(t *testing.T) {
+		p, _ := fullPool(t, 1, executor.WithPolicy(reject.Func(func(ctx context.Context, s reject.Submission) error {
+			assert.ErrorContains(t, s.Wait(noContext), "context is nil")
+			return fmt.Errorf("%s %d: %w", s.Name(), s.Priority(), context.Cause(ctx))
+		})))
+		assert.EqualError(t, p.Execute(endedContext(), forbidden(t), executor.TaskName("mail"), executor.Priority(4)), "mail 4: planted failure")
+		assertRejectedAndDropped(t, p, 1, 0)
+	})
+	simulate(t, "may retry, and admission outranks its error", func(t *testing.T) {
+		p, g := fullPool(t, 1)
+		time.AfterFunc(2500*time.Millisecond, g.open)
+		tries := 0
+		f := submitted(t, bg, p, answer, onFullDo(func(s reject.Submission) error {
+			for admitted := false; !admitted; tries++ {
+				time.Sleep(time.Second)
+				admitted, _ = s.Retry()
+			}
+			return errPlanted
+		}))
+		assert.Equal(t, 3, tries)
+		assert.Equal(t, 42, resultOf(t, f))
+		assertRejectedAndDropped(t, p, 0, 0)
+	})
+	eachAbruptEnd(t, "fails the submission if it does not return", func(t *testing.T, end func(), want error) {
+		failures, handler := recordFailures()
+		p, _ := fullPool(t, 1, handler)
+		result := executeAside(bg, p, forbidden(t), onFullDo(func(reject.Submission) error { end(); return nil }))
+		for _, err := range result.all() {
+			assert.ErrorIs(t, err, want)
+		}
+		assertRecorded(t, failures, want)
+		assertRejectedAndDropped(t, p, 1, 0)
+	})
+	simulate(t, "cannot fail a submission by a panic once the task is admitted", func(t *testing.T) {
+		failures, handler := recordFailures()
+		p, g := fullPool(t, 1, handler)
+		time.AfterFunc(time.Second, g.open)
+		f := submitted(t, bg, p, answer, onFullDo(func(s reject.Submission) error {
+			assert.NoError(t, s.Wait(bg))
+			panic(errPlanted)
+		}))
+		assert.Equal(t, 42, resultOf(t, f))
+		assertRecorded(t, failures, errPlanted)
+	})
+
+	assertSpent := func(t *testing.T, s reject.Submission) {
+		admitted, err := s.Retry()
+		assert.False(t, admitted)
+		assert.Error(t, err)
+		assert.Error(t, s.Wait(bg))
+		assert.Error(t, s.Run())
+		assert.False(t, s.Evict())
+	}
+	for name, decide := range map[string]func(reject.Submission) error{
+		"Run":   reject.Submission.Run,
+		"Retry": func(s reject.Submission) error { s.Evict(); _, err := s.Retry(); return err },
+		"Wait":  func(s reject.Submission) error { s.Evict(); return s.Wait(bg) },
+	} {
+		simulate(t, "cannot act again after "+name, func(t *testing.T) {
+			p, g := fullPool(t, 2)
+			var ran recorder[int]
+			handOff(t, p, ran.task(1), onFullDo(func(s reject.Submission) error {
+				assert.NoError(t, decide(s))
+				assertSpent(t, s)
+				return nil
+			}))
+			g.open()
+			assert.Len(t, ran.settled(), 1)
+		})
+	}
+	simulate(t, "cannot act after it has returned", func(t *testing.T) {
+		for _, verdict := range []error{nil, errPlanted} {
+			p, _ := fullPool(t, 1)
+			var kept reject.Submission
+			assert.Equal(t, verdict, p.Execute(bg, forbidden(t), onFullDo(func(s reject.Submission) error { kept = s; return verdict })))
+			require.NoError(t, p.SetQueueCapacity(2))
+			assertSpent(t, kept)
+		}
+	})
+	simulate(t, "runs the task once, however many goroutines it uses", func(t *testing.T) {
+		p, _ := fullPool(t, 1)
+		var ran recorder[int]
+		handOff(t, p, ran.task(1), onFullDo(func(s reject.Submission) error {
+			var wg sync.WaitGroup
+			for range 8 {
+				wg.Go(func() { _ = s.Run() })
+			}
+			wg.Wait()
+			return nil
+		}))
+		assert.Len(t, ran.all(), 1)
+	})
+	simulate(t, "that a shutdown overtakes gives ErrShutdown", func(t *testing.T) {
+		for _, policy := range []reject.Policy{reject.CallerRuns(), reject.Discard(), reject.DiscardOldest(), reject.Block()} {
+			p, _ := fullPool(t, 1)
+			assert.ErrorIs(t, p.Execute(bg, forbidden(t), onFullDo(func(s reject.Submission) error {
+				p.Shutdown()
+				synctest.Wait()
+				return policy.Reject(bg, s)
+			})), executor.ErrShutdown)
+			assert.Zero(t, p.Stats().DroppedTaskCount)
+		}
+	})
+}
