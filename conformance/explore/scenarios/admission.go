@@ -118,6 +118,14 @@ var admission = []scenario{
 		sched.Settle()
 		r.race(r.open, r.executing(func(context.Context) { check(second.returned, "a task overtook the one before it") }))
 	}},
+	{"grow-first-burst", onLinked, func(r *rig) {
+		r.startGrowFirst(0, 3, 3)
+		r.idle(1)
+		r.race(r.executing(r.held), func() {
+			must(r.execute(r.held))
+			must(r.execute(r.held))
+		})
+	}},
 }
 
 // roundTrips returns a racer that submits a task and gets its result, n times over.

@@ -44,10 +44,7 @@ var backlogs = []scenario{
 	{"key-vs-key-during-shutdown", onLinked, func(r *rig) {
 		r.start(1, 1, 1)
 		k := r.newKey(1)
-		submit := func() {
-			t := r.newTask(nothing)
-			oneOf(t.answer(k.keyed.Execute(background, 0, t.run, t.onDrop())), nil, executor.ErrShutdown)
-		}
+		submit := func() { oneOf(k.executeUnordered(background), nil, executor.ErrShutdown) }
 		r.race(submit, submit, r.pool.Shutdown)
 		r.checkTerminated()
 	}},
@@ -135,9 +132,36 @@ var backlogs = []scenario{
 			check(r.running == 0, "Map returned while a call was running")
 		})
 	}},
+	{"key-head-gives-up-vs-shutdown", onLinked, func(r *rig) {
+		r.startFull()
+		k := r.newKey(1)
+		ctx, cancel := context.WithCancel(background)
+		r.block(func() { oneOf(k.executeUnordered(ctx), nil, context.Canceled, executor.ErrShutdown) })
+		must(k.executeUnordered(background))
+		r.race(cancel, r.open, r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+	{"successor-vs-remove", onBoth, func(r *rig) {
+		r.start(1, 1, 1)
+		k := r.newKey(2)
+		must(k.execute(r.held))
+		must(k.executeUnordered(background))
+		must(k.executeUnordered(background))
+		r.race(r.open, r.removeAll, r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+	{"group-limit-vs-cancelled-go", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		g := r.newGroup(background, executor.Limit(1), executor.CollectErrors())
+		g.add(background, r.held)
+		ctx, cancel := context.WithCancel(background)
+		r.block(func() { g.add(ctx, nothing) })
+		r.block(func() { g.add(background, nothing) })
+		r.race(cancel, r.open)
+	}},
 }
 
-// key submits under one key, from one goroutine at a time, and checks the order.
+// key submits under one key.
 type key struct {
 	rig   *rig
 	keyed *executor.Keyed[int]
@@ -150,6 +174,7 @@ func (r *rig) newKey(backlog int) *key {
 	return &key{rig: r, keyed: keyed}
 }
 
+// execute checks that the task follows the last one that it submitted.
 func (k *key) execute(b body) error {
 	previous := k.last
 	t := k.rig.newTask(func(ctx context.Context) {
@@ -158,6 +183,12 @@ func (k *key) execute(b body) error {
 	})
 	k.last = t
 	return t.answer(k.keyed.Execute(background, 0, t.run, t.onDrop()))
+}
+
+// executeUnordered is for submitters that race each other, or tasks that may be dropped.
+func (k *key) executeUnordered(ctx context.Context) error {
+	t := k.rig.newTask(nothing)
+	return t.answer(k.keyed.Execute(ctx, 0, t.run, t.onDrop()))
 }
 
 // group is a Group that remembers its functions.

@@ -75,6 +75,26 @@ var blocking = []scenario{
 		r.saturate()
 		r.race(r.executing(nothing), r.open)
 	}},
+	{"block-vs-abandoned-task", onLinked, func(r *rig) {
+		r.start(1, 1, 1, executor.WithPolicy(reject.Block()))
+		r.idle(1)
+		ctx, cancel := context.WithCancel(background)
+		r.race(r.executing(r.held), r.executing(nothing), func() {
+			oneOf(r.newTask(nothing).submit(ctx), nil, context.Canceled)
+		})
+		r.race(cancel)
+	}},
+	{"block-vs-remove", onLinked, func(r *rig) {
+		r.startFull()
+		r.race(r.executing(nothing), r.removeAll)
+	}},
+	{"block-vs-second-worker", onBoth, func(r *rig) {
+		r.start(2, 2, 1, executor.WithPolicy(reject.Block()))
+		r.saturate()
+		r.block(r.executing(untilStopped))
+		r.race(r.executing(untilStopped), r.open)
+		r.shutdownNow()
+	}},
 }
 
 // startFull makes a saturated pool of one worker, whose submitters block.

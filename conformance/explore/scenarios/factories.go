@@ -57,6 +57,17 @@ var factories = []scenario{
 		r.race(r.pool.Shutdown)
 		r.checkTerminated()
 	}},
+	{"factory-failure-vs-successor", onBoth, func(r *rig) {
+		r.start(1, 1, 1, r.failing(1, 2))
+		k := r.newKey(1)
+		submit := func() { oneOf(k.executeUnordered(background), nil, errFactory) }
+		r.race(submit, submit)
+	}},
+	{"factory-failure-vs-grow-first", onLinked, func(r *rig) {
+		r.start(0, 2, 2, r.failing(2), executor.WithKeepAlive(0), executor.WithGrowFirst())
+		submit := func() { oneOf(r.executeWatched(background, nothing), nil, errFactory) }
+		r.race(submit, submit)
+	}},
 }
 
 // failing gives the pool a factory that fails for the workers with these ids.

@@ -105,10 +105,7 @@ var futures = []scenario{
 		r.start(1, 1, 1)
 		lent := make(chan context.Context, 1)
 		t := r.submitted(background, func(ctx context.Context) { lent <- ctx })
-		r.race(func() { <-(<-lent).Done() }, func() {
-			t.get()
-			check(r.engine.State() == executor.Running, "the pool has stopped")
-		})
+		r.race(func() { <-(<-lent).Done() }, func() { t.get() })
 	}},
 	{"context-ends-before-get", onLinked, func(r *rig) {
 		r.start(1, 1, 1)

@@ -36,6 +36,14 @@ var resizing = []scenario{
 			r.executing(r.held, executor.ErrSaturated)()
 		})
 	}},
+	{"bound-after-shrink-vs-new-worker", onBoth, func(r *rig) {
+		r.start(2, 2, 2)
+		r.idle(1)
+		r.race(r.executing(r.held, executor.ErrSaturated), func() {
+			r.resize(1, 1)
+			r.executing(r.held, executor.ErrSaturated)()
+		})
+	}},
 	{"submit-vs-raise-core", onLinked, func(r *rig) {
 		r.start(1, 1, 2)
 		r.occupy(1)
@@ -49,7 +57,8 @@ var resizing = []scenario{
 		r.race(r.executing(r.held), func() { r.resize(1, 2) })
 	}},
 	{"park-vs-core-timeout", onBoth, func(r *rig) {
-		r.start(1, 1, 1)
+		r.start(2, 2, 1)
+		r.idle(1)
 		r.pool.PrestartCoreWorker()
 		r.race(func() { must(r.pool.AllowCoreTimeout(true)) })
 		r.race(advance)

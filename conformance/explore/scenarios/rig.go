@@ -139,6 +139,8 @@ func (r *rig) open() {
 
 func (r *rig) shutdownNow() { r.pool.ShutdownNow() }
 
+func (r *rig) removeAll() { r.pool.Remove(func(executor.Task) bool { return true }) }
+
 func advance() { sched.Advance(tick) }
 
 // race runs the functions against each other and the workers until all have blocked or ended.
@@ -161,8 +163,10 @@ func (r *rig) racer(fn func()) func() {
 
 // checkAtRest checks that nothing waits which could go on, and that the figures are exact.
 func (r *rig) checkAtRest() {
+	blocked := r.racers
 	r.engine.Stats() // it may set off the drop of a task whose context has ended
 	sched.Settle()
+	check(r.racers == blocked, "a call was blocked until somebody asked for the figures")
 	s := r.engine.Stats()
 	check(s.ActiveCount == r.running, "%d tasks are running, but the figures say %v", r.running, s)
 	check(s.PoolSize <= max(s.MaximumPoolSize, s.ActiveCount), "an idle worker is beyond maximum: %v", s)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/conformance/explore/sched"
+	"github.com/executor/executor/reject"
 )
 
 var scheduling = []scenario{
@@ -111,6 +112,37 @@ var scheduling = []scenario{
 		done := f.Done()
 		r.race(cancel)
 		check(isClosed(done), "a series outlives its context")
+	}},
+	{"schedule-vs-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithDropDelayedOnShutdown())
+		r.race(r.scheduled.Shutdown, func() {
+			t := r.newTask(nothing)
+			_, err := executor.Schedule(background, r.scheduled, tick, t.call, t.onDrop())
+			oneOf(t.answer(err), nil, executor.ErrShutdown)
+		})
+		r.checkTerminated()
+	}},
+	{"full-delay-queue-vs-free-worker", onDelay, func(r *rig) {
+		r.startScheduled(2, executor.WithQueueCapacity(1))
+		r.schedule(1, nothing)
+		r.race(r.executing(r.held), r.executing(r.held))
+		r.checkDueRunning(2)
+		advance()
+	}},
+	{"block-vs-full-delay-queue", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithQueueCapacity(1), executor.WithPolicy(reject.Block()))
+		r.occupy(1)
+		r.schedule(1, nothing)
+		r.race(r.executing(nothing), r.open)
+		advance()
+	}},
+	{"due-task-vs-shrink", onDelay, func(r *rig) {
+		r.startScheduled(2)
+		r.scheduled.PrestartAllCoreWorkers()
+		r.schedule(1, r.held)
+		sched.Settle()
+		r.race(advance, func() { must(r.scheduled.SetCorePoolSize(0)) })
+		r.checkDueRunning(1)
 	}},
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"runtime"
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/reject"
@@ -68,7 +69,7 @@ var shutdown = []scenario{
 		r.occupy(1)
 		must(r.executeWatched(background, nothing))
 		r.pool.Shutdown()
-		r.race(r.open, func() { r.pool.Remove(func(executor.Task) bool { return true }) })
+		r.race(r.open, r.removeAll)
 		r.checkTerminated()
 	}},
 	{"discard-vs-shutdown", onBoth, func(r *rig) {
@@ -97,6 +98,20 @@ var shutdown = []scenario{
 		r.race(r.open, cancel, func() { oneOf(r.pool.Drain(ctx), nil, context.Canceled) })
 		r.checkTerminated()
 		check(r.reports == 1-r.tasks[1].runs, "%d drops were reported for a task that ran %d times", r.reports, r.tasks[1].runs)
+	}},
+	{"goexit-vs-shutdown", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		r.expected = executor.ErrGoexit
+		must(r.execute(func(context.Context) { runtime.Goexit() }))
+		r.race(r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+	{"submit-vs-expiry-and-shutdown", onBoth, func(r *rig) {
+		r.start(0, 1, 1)
+		r.idle(1)
+		advance()
+		r.race(r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
+		r.checkTerminated()
 	}},
 }
 
