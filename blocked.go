@@ -21,6 +21,8 @@ type waitLine struct {
 	line park.Line[blockedTask] // guarded by mu
 }
 
+type blockedSleeper = park.Sleeper[blockedTask]
+
 type blockedTask struct {
 	task   Task
 	status blockedStatus
@@ -32,6 +34,7 @@ const (
 	waiting blockedStatus = iota // others may admit the task
 	nudged                       // the submitter must try, or try again
 	trying
+	aside  // out of line while the factory of its new worker runs
 	served // the task has been admitted, and the submitter is out of line
 )
 
@@ -52,61 +55,107 @@ func (p *Pool) awaitRoom(ctx context.Context, t Task) (err error) {
 	if !p.isDue(t) { // once it is, a free worker is room enough
 		defer time.AfterFunc(p.untilDue(t), p.nudgeBlocked).Stop()
 	}
+	if t.info == nil && len(p.factories) > 0 {
+		t.info = new(taskInfo) // an identity, for stepAside
+	}
+	s, status := p.joinLine(t)
+	defer func() {
+		if p.leaveLine(s) == served {
+			err = nil
+			p.ensureWorker()
+		}
+	}()
+
+	for factoryFailed := false; status != served; status = p.nextTurn(s) {
+		if status == waiting {
+			if s.Sleep(ctx, park.Forever) != nil {
+				return contextError(ctx)
+			}
+			continue
+		}
+		// One failure of the factory is enough while there are workers to wait for.
+		factoryFailed = factoryFailed || status == aside
+		var admitted bool
+		if factoryFailed && p.ctl.load().workers() > 0 {
+			admitted, err = p.admitFull(t, false)
+		} else {
+			admitted, err = p.admit(t)
+		}
+		if admitted || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pool) joinLine(t Task) (*blockedSleeper, blockedStatus) {
 	l := &p.waitLine
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	s := l.line.New()
-	b := &s.Value
-	b.task = t
+	s.Value.task = t
 	l.line.Push(s, false)
 	p.blocked.Add(1)
 	if l.line.Front() == s {
-		b.status = nudged
+		s.Value.status = trying
 	}
+	return s, s.Value.status
+}
 
-	for ok := false; !ok && err == nil && b.status != served; l.mu.Lock() {
-		if b.status == nudged {
-			b.status = trying
-			l.mu.Unlock()
-			ok, err = p.admitFirstInLine(t, b)
-			continue
-		}
-		l.mu.Unlock()
-		if s.Sleep(ctx, park.Forever) != nil {
-			err = contextError(ctx)
-		}
+// nextTurn follows a sleep or a failed try. Any answer but waiting or served means: try now.
+func (p *Pool) nextTurn(s *blockedSleeper) blockedStatus {
+	l := &p.waitLine
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch s.Value.status {
+	case trying:
+		s.Value.status = waiting
+	case nudged:
+		s.Value.status = trying
+	case aside:
+		l.line.Push(s, true)
+		p.blocked.Add(1)
+		s.Value.status = trying
+		return aside
 	}
+	return s.Value.status
+}
 
-	wasServed := b.status == served
-	if !wasServed {
-		first := l.line.Front() == s
-		p.dismissBlocked(s)
-		if first {
-			l.nudge()
-		}
+func (p *Pool) leaveLine(s *blockedSleeper) blockedStatus {
+	l := &p.waitLine
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	status := s.Value.status
+	if status != served && status != aside {
+		p.passTurn(s)
 	}
 	l.line.Release(s)
-	l.mu.Unlock()
-	if wasServed {
-		p.ensureWorker()
-		return nil
-	}
-	return err
+	return status
 }
 
-// admitFirstInLine is admit for a submitter that is trying, and goes back to waiting if it fails.
-func (p *Pool) admitFirstInLine(t Task, b *blockedTask) (bool, error) {
-	ok, err := p.admit(t)
-	if !ok && err == nil {
-		p.waitLine.mu.Lock()
-		if b.status == trying {
-			b.status = waiting
-		}
-		p.waitLine.mu.Unlock()
+// stepAside takes t's submitter, if it is blocked, out of line while it waits for a factory.
+func (p *Pool) stepAside(t Task) {
+	if p.blocked.Load() == 0 || t.info == nil {
+		return
 	}
-	return ok, err
+	p.waitLine.mu.Lock()
+	defer p.waitLine.mu.Unlock()
+	if s := p.waitLine.line.Front(); s != nil && s.Value.task.info == t.info {
+		s.Value.status = aside
+		p.passTurn(s)
+	}
 }
 
-func (p *Pool) dismissBlocked(s *park.Sleeper[blockedTask]) {
+// passTurn takes s out of line, and nudges the next if s had the turn. The caller holds the lock.
+func (p *Pool) passTurn(s *blockedSleeper) {
+	hadTurn := p.waitLine.line.Front() == s
+	p.dismissBlocked(s)
+	if hadTurn {
+		p.waitLine.nudge()
+	}
+}
+
+func (p *Pool) dismissBlocked(s *blockedSleeper) {
 	p.waitLine.line.Remove(s)
 	p.blocked.Add(-1)
 }

@@ -199,11 +199,11 @@ func (p *Pool) wantsWorker() (bound, bool) {
 // startWorker adds a worker for t, and reports whether the worker took t. Where t may not skip the
 // queue, the worker starts without it.
 func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
-	if p.preset.keepsOrder() && (!p.isDue(t) || !p.isEmpty()) {
-		_, err := p.addWorker(Task{}, bound, awaitFactory)
+	if p.preset.keepsOrder() && t.welcomeIn(p.State()) && (!p.isDue(t) || !p.isEmpty()) {
+		_, err := p.addWorker(Task{}, bound, &t)
 		return false, err
 	}
-	return p.addWorker(t, bound, awaitFactory)
+	return p.addWorker(t, bound, &t)
 }
 
 // factoryFailed returns err if it leaves no worker to run t, and otherwise reports it.

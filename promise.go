@@ -44,10 +44,11 @@ func (f *promise) submit(ctx context.Context, opts []TaskOption, due int64) erro
 	if due != 0 {
 		f.info.at = due
 	}
+	watchNow := due != 0 || f.task().options().onDrop != nil
 	if err := p.execute(ctx, f.task()); err != nil {
 		return err
 	}
-	if f.info.lent != nil && (due != 0 || f.task().options().onDrop != nil || !p.deferWatch()) {
+	if f.info.lent != nil && (watchNow || !p.deferWatch()) {
 		f.watch()
 	}
 	return nil
@@ -58,6 +59,9 @@ func (f *promise) isSettled() bool { return f.phase() >= settled }
 // finish settles a one-shot promise, unless Cancel has.
 func (f *promise) finish(outcome Outcome, err error) {
 	f.err = err
+	if o := f.info.opts; o != nil {
+		o.onDrop, o.policy = nil, nil // the future may outlive what they refer to
+	}
 	if outcome != Dropped {
 		err = errFinished
 	}

@@ -14,8 +14,10 @@ func (p *Pool) reject(ctx context.Context, t Task) (err error) {
 	returned := false
 	defer func() {
 		if !returned {
-			err = abruptEnd(recover())
-			defer p.report(t, err)
+			// A Goexit in a task that the policy ran has been reported as the task's.
+			if err = abruptEnd(recover()); !s.ran() || !errors.Is(err, ErrGoexit) {
+				defer p.report(t, err)
+			}
 		}
 		err = s.close(err)
 	}()
@@ -50,6 +52,12 @@ const (
 )
 
 var errDecided = errors.New("executor: the fate of this submission is already decided")
+
+func (s *submission) ran() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.fate == ranOnCaller
+}
 
 // close turns the policy's answer into the submission's.
 func (s *submission) close(err error) error {

@@ -38,23 +38,16 @@ func (b bound) of(s *settings) int {
 	return [...]int{toCore: s.core, toCoreOrOne: max(s.core, 1), toMaximum: s.maximum}[b]
 }
 
-// Whether addWorker waits for the factories' answer. If not, the worker reports a failure itself.
-const (
-	awaitFactory  = true
-	ignoreFactory = false
-)
-
 // addWorker starts a worker, if the state and the bound allow, to run first unless that is the zero
-// Task. The error is the factory's.
-func (p *Pool) addWorker(first Task, bound bound, await bool) (bool, error) {
-	c := p.ctl.load()
-	for ; ; c = p.ctl.load() {
-		if c.workers() >= bound.of(p.settings.Load()) || !p.needsWorkers(c.state(), first) {
-			return false, nil
-		}
-		if p.ctl.addWorker(c) {
-			break
-		}
+// Task. It waits for the factories' answer, and returns their error, on behalf of requester. If that
+// is nil it does not wait, and the worker reports a failure itself.
+func (p *Pool) addWorker(first Task, bound bound, requester *Task) (bool, error) {
+	count, ok := p.reserveWorker(first, bound)
+	if !ok {
+		return false, nil
+	}
+	if p.lingering.Load() && p.lingering.Swap(false) {
+		p.interruptIdleWorkers() // the last worker is the last no more, and may expire
 	}
 
 	w := new(worker)
@@ -65,7 +58,7 @@ func (p *Pool) addWorker(first Task, bound bound, await bool) (bool, error) {
 	p.workers.added++
 	w.id = p.workers.added
 	if len(p.factories) == 0 {
-		p.workers.largest = max(p.workers.largest, c.workers()+1)
+		p.workers.largest = max(p.workers.largest, count)
 	}
 	p.mainLock.Unlock()
 	if p.State() >= Stopping {
@@ -81,15 +74,34 @@ func (p *Pool) addWorker(first Task, bound bound, await bool) (bool, error) {
 	}
 
 	var answer chan error
-	if await && len(p.factories) > 0 { // the default factory cannot fail
+	if requester != nil && len(p.factories) > 0 { // the default factory cannot fail
 		answer = make(chan error, 1)
 	}
 	go p.runWorker(w, first, answer)
 	if answer == nil {
 		return true, nil
 	}
+	p.stepAside(*requester)
 	err := <-answer
 	return err == nil, err
+}
+
+// reserveWorker raises the worker count, if the state and the bound allow, and returns it.
+func (p *Pool) reserveWorker(first Task, bound bound) (count int, ok bool) {
+	for !ok {
+		c := p.ctl.load()
+		if c.workers() >= bound.of(p.settings.Load()) || !p.needsWorkers(c.state(), first) {
+			return 0, false
+		}
+		count, ok = c.workers()+1, p.ctl.addWorker(c)
+	}
+	// Maximum may have been lowered meanwhile. Either resize sees the count, or this sees the setting.
+	for c := p.ctl.load(); c.workers() > p.settings.Load().maximum; c = p.ctl.load() {
+		if p.ctl.retireWorker(c) {
+			return 0, false
+		}
+	}
+	return count, true
 }
 
 // needsWorkers reports whether a pool in state s has work for a new worker.
@@ -102,7 +114,7 @@ func (p *Pool) needsWorkers(s State, first Task) bool {
 
 // spawnWorker adds a worker for the queue, on behalf of nobody who could be told of a failure.
 func (p *Pool) spawnWorker(bound bound) bool {
-	started, _ := p.addWorker(Task{}, bound, ignoreFactory)
+	started, _ := p.addWorker(Task{}, bound, nil)
 	return started
 }
 
@@ -188,8 +200,8 @@ func (p *Pool) addWorkerFailed(w *worker, first Task, err error, answer chan<- e
 	}
 
 	var stranded []Task
-	if p.ctl.load().workers() == 0 {
-		stranded = p.withdraw(func(Task) bool { return p.ctl.load().workers() == 0 })
+	if p.isOrphaned() {
+		stranded = p.withdraw(func(Task) bool { return p.isOrphaned() })
 	}
 	defer p.nudgeBlocked()
 	defer p.dropAll(stranded, err, unasked)
@@ -198,6 +210,12 @@ func (p *Pool) addWorkerFailed(w *worker, first Task, err error, answer chan<- e
 	} else if len(stranded) == 0 {
 		p.report(Task{}, err)
 	}
+}
+
+// isOrphaned reports whether neither a worker nor ShutdownNow will come for the queued tasks.
+func (p *Pool) isOrphaned() bool {
+	c := p.ctl.load()
+	return c.workers() == 0 && c.state() < Stopping
 }
 
 // getTask returns the next task, already counted as w's. Or it takes w off the count and reports
@@ -231,7 +249,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 				continue
 			}
 		}
-		if p.blocked.Load() > 0 {
+		if p.blocked.Load() > 0 && !t.isTombstone() { // which took no room
 			p.admitBlocked()
 		}
 		if p.acquire(t, w) {
@@ -267,7 +285,7 @@ func (p *Pool) dismiss(w *worker) {
 
 // PrestartCoreWorker starts a worker if there are fewer than core, and reports whether it did.
 func (p *Pool) PrestartCoreWorker() bool {
-	started, err := p.addWorker(Task{}, toCore, awaitFactory)
+	started, err := p.addWorker(Task{}, toCore, new(Task))
 	if err != nil {
 		p.report(Task{}, err)
 	}
