@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"runtime"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -88,23 +89,61 @@ func TestAWakeUpIsNotLost(t *testing.T) {
 	}
 }
 
+// latePoller is a queue in which a worker, once past its look at the settings, lingers for a task.
+type latePoller struct {
+	queue.BlockingQueue[executor.Task]
+	linger func()
+}
+
+func (q *latePoller) Poll() (executor.Task, bool) {
+	q.linger()
+	return q.BlockingQueue.Poll()
+}
+
+func TestASurplusWorkerTakesNoTaskSubmittedAfterTheResize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := &latePoller{BlockingQueue: queue.NewArray[executor.Task](1)}
+		p := closing(t)(executor.New(2, 2, q))
+		polling := newGate(t)
+		q.linger = sync.OnceFunc(func() {
+			polling.open()
+			for p.Stats().MaximumPoolSize > 1 {
+				runtime.Gosched()
+			}
+			for i := 0; i < 1000 && q.Len() == 0; i++ {
+				runtime.Gosched()
+			}
+		})
+		occupy(t, p, 1)
+		require.True(t, p.PrestartCoreWorker())
+		polling.wait(bg)
+		require.NoError(t, p.Resize(1, 1))
+		handOff(t, p, noop)
+		assert.Equal(t, 1, atRest(p).QueueLen)
+	})
+}
+
 func TestNoTaskOvertakesWhileASinglePoolReplacesItsWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const n = 1500
+		const tasks, replacements = 30_000, 500
 		failures, handler := recordFailures()
 		p := closing(t)(executor.NewSingle(handler))
-		next := 0
-		for i := range n {
-			handOff(t, p, func(context.Context) {
-				if next != i {
-					t.Errorf("task %d ran in place %d", i, next)
+		ran, misplaced := 0, 0
+		for i := range tasks {
+			if err := p.Execute(bg, func(context.Context) {
+				if ran != i {
+					misplaced++
 				}
-				next++
-				runtime.Goexit()
-			})
-			runtime.Gosched()
+				if ran++; ran <= replacements {
+					runtime.Goexit()
+				}
+			}); err != nil {
+				t.Fatal(err)
+			}
 		}
 		require.NoError(t, p.Close())
-		assert.Len(t, failures.all(), n)
+		assert.Zero(t, misplaced)
+		assert.Equal(t, tasks, ran)
+		assert.Len(t, failures.all(), replacements)
 	})
 }
