@@ -72,9 +72,11 @@ func (b *backlog) unlock() { b.mu.Unlock(int64(b.unfinished)) }
 type patience uint8
 
 const (
-	waitForNothing patience = iota // it is one of the pool's tasks, and waiting could starve the pool
+	waitForBacklog patience = 1 << iota
 	waitForPool
-	waitForAll // room in the backlog, and then in the pool
+
+	waitForNothing patience = 0 // for one of the pool's tasks, whose wait could starve the pool
+	waitForAll              = waitForBacklog | waitForPool
 )
 
 // add accepts m, whose owner is a seating, or returns why not. The caller must then pass a refused
@@ -83,7 +85,7 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 	var send bool
 	try := func() (decided bool) {
 		b.mu.Lock()
-		if decided = patience != waitForAll || b.hasRoomLocked(); decided {
+		if decided = patience&waitForBacklog == 0 || b.hasRoomLocked(); decided {
 			send, err = b.accept(m)
 		}
 		b.unlock()
@@ -105,12 +107,12 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 func (b *backlog) send(ctx context.Context, m *member, patience patience) (err error) {
 	p, t := b.pool, m.task()
 	var admitted bool
-	if patience == waitForNothing || p.blocked.Load() == 0 || !p.mustLineUp(ctx, t) {
+	if patience&waitForPool == 0 || p.blocked.Load() == 0 || !p.mustLineUp(ctx, t) {
 		admitted, err = p.admit(t)
 	}
 	switch {
 	case admitted || err != nil:
-	case patience != waitForNothing:
+	case patience&waitForPool != 0:
 		err = p.awaitRoom(ctx, t)
 	case !p.resume(t):
 		err = ErrShutdown

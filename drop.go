@@ -75,11 +75,17 @@ func (p *Pool) Remove(match func(Task) bool) []Task {
 	return p.remove(match, ErrDiscarded)
 }
 
-func (p *Pool) remove(match func(Task) bool, cause error) []Task {
+func (p *Pool) remove(match func(Task) bool, cause error) (tasks []Task) {
 	p.hold()
 	defer p.release()
-	tasks := p.withdraw(match)
-	p.roomMade()
-	p.dropAll(tasks, cause, asked)
-	return tasks
+	var queued []Task
+	defer func() { // even if match panics on the ready list
+		if tasks == nil {
+			tasks = queued
+		}
+		p.roomMade()
+		p.dropAll(tasks, cause, asked)
+	}()
+	queued = p.queue.withdraw(match)
+	return inTurn(p.ready.Load().withdraw(match), queued)
 }

@@ -208,6 +208,9 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 
 // factoryFailed returns err if it leaves no worker to run t, and otherwise reports it.
 func (p *Pool) factoryFailed(t Task, err error) error {
+	if p.State() >= Stopping && errors.Is(err, context.Canceled) {
+		return ErrShutdown
+	}
 	fatal := p.ctl.load().workers() == 0
 	if !fatal || errors.As(err, new(*PanicError)) || errors.Is(err, ErrGoexit) {
 		p.report(t, err)
@@ -241,23 +244,23 @@ const maxStalls = 1 << 23
 // Offer failed, and no task ended in between.
 func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
 	p.watchQueued()
-	for stalls := 0; stalls < maxStalls; {
+	for stalls := 0; ; {
 		before := p.census()
 		extra, awaited := before.tombstones, before.free-before.preparing
 		if p.queue.elastic == nil {
 			awaited += before.tombstones // another submitter may take the room that a sweep makes
 		}
-		if p.preset == scheduled && !p.queue.hasDue() {
+		if p.queue.isHoldingBack() {
 			// No worker is about to make room, but a free one would run a due task at once.
-			if awaited = 0; p.isDue(t) {
-				extra += before.free
+			if awaited = 0; p.isDue(t) && before.free > 0 {
+				extra += before.free + max(p.queue.live()-p.queue.Cap(), 0) // a series may have overfilled it
 			}
 		}
 		if queued, err := p.enqueue(t, extra); queued || err != nil {
 			return queued, err
 		}
 		switch {
-		case awaited > 0:
+		case awaited > 0 && stalls < maxStalls:
 			stalls++
 			runtime.Gosched()
 		case p.census() != before:
@@ -274,7 +277,6 @@ func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
 			}
 		}
 	}
-	return false, nil
 }
 
 // enqueueForPreparing makes room for one task for each free worker that is still in a factory, and

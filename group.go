@@ -95,7 +95,7 @@ func (g *Group) init(ctx context.Context, e Executor, opts []GroupOption) error 
 //
 // From outside the pool, Go waits for room, under the limit and in the pool, until ctx ends. With the
 // context of one of the pool's tasks it never waits, so a function may add to its own group, even
-// after Shutdown.
+// after Shutdown. In a group that one of the pool's tasks made, it waits only under the limit.
 func (g *Group) Go(ctx context.Context, fn func(context.Context) error) {
 	switch {
 	case g.invalid != nil:
@@ -105,7 +105,11 @@ func (g *Group) Go(ctx context.Context, fn func(context.Context) error) {
 		g.fail(nilArgument("function"))
 	default:
 		t := &groupFunc{fn: fn}
-		_ = g.add(ctx, ctx, &t.groupTask, t, waitForAll) // Wait returns the error
+		patience := waitForAll
+		if g.backlog.tracks {
+			patience = waitForBacklog // Join cannot help a function that is not in the pool, and holds a worker
+		}
+		_ = g.add(ctx, ctx, &t.groupTask, t, patience) // Wait returns the error
 	}
 }
 

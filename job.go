@@ -15,6 +15,7 @@ type job struct {
 	state atomic.Uint32
 	kind  jobKind
 	place place // written before the job is offered there; read by its claimer
+	depth uint8 // how many futures it is tied through, up to maxDepth
 	late  bool  // it may be admitted after Shutdown
 }
 

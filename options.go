@@ -15,7 +15,8 @@ type Option func(*config) error
 // Hooks are called around each task that a worker runs, and at the pool's end. Any may be nil.
 type Hooks struct {
 	// BeforeExecute runs before the task, on its goroutine and with its context. A panic in it
-	// drops the task with that error.
+	// drops the task with that error. A future that is cancelled meanwhile is dropped too, and
+	// AfterExecute hears of that.
 	BeforeExecute func(context.Context, Task)
 	// AfterExecute runs after the task and before its future settles. It gets the task's error,
 	// which for a panic is a [*PanicError]. A panic in it goes to the failure handler.

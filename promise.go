@@ -35,6 +35,9 @@ func (f *promise) submit(ctx context.Context, opts []TaskOption, due int64) erro
 	if err := p.describe(ctx, &f.info, opts); err != nil {
 		return err
 	}
+	if parent, ok := ctx.(*taskInfo); ok && parent.job != nil {
+		f.depth = min(parent.job.depth+1, maxDepth)
+	}
 	if err := f.abandoned(); err != nil {
 		if p.State() != Running && !errors.Is(err, ErrShutdown) {
 			return errors.Join(ErrShutdown, err)
@@ -48,7 +51,7 @@ func (f *promise) submit(ctx context.Context, opts []TaskOption, due int64) erro
 	if err := p.execute(ctx, f.task()); err != nil {
 		return err
 	}
-	if f.info.lent != nil && (watchNow || !p.deferWatch()) {
+	if f.info.lent != nil && (watchNow || !p.deferWatch() || p.blocked.Load() > 0) {
 		f.watch()
 	}
 	return nil
@@ -195,8 +198,11 @@ func (f *promise) await(ctx context.Context) error {
 	}
 }
 
+// maxDepth bounds the chain of contexts that alive walks. Deeper futures make their scopes.
+const maxDepth = 32
+
 func (f *promise) alive() bool {
-	return !f.isSettled() && f.pool.State() < Stopping && (f.info.lent == nil || f.info.lent.Err() == nil)
+	return f.depth < maxDepth && !f.isSettled() && f.pool.State() < Stopping && (f.info.lent == nil || f.info.lent.Err() == nil)
 }
 
 func (f *promise) scope() context.Context {

@@ -45,31 +45,55 @@ func (p *Pool) runTask(h *host, t Task, seat seat) {
 	r.task, r.host, r.ctx, r.seat = t, h, &h.plain, seat
 	defer r.conclude()
 	defer r.announce()
-	if t.info != nil || p.hooks != nil {
-		r.begin()
+	if (t.info != nil || p.hooks != nil) && !r.begin() {
+		return
 	}
 	r.stage = inBody
 	r.err = t.call(r.ctx)
 	r.stage = returned
 }
 
-// begin gives the run its context and calls the hooks that come before it.
-func (r *run) begin() {
+// begin gives the run its context and calls the hooks that come before it. It reports whether the
+// body is to start.
+func (r *run) begin() bool {
 	p, t := r.host.pool, r.task
 	if t.info != nil {
 		r.enterContext()
 	}
-	if r.seat == onCaller {
-		return
-	}
-	for _, h := range p.hooks {
-		if h.BeforeExecute != nil {
-			h.BeforeExecute(r.ctx, t)
+	if r.seat != onCaller {
+		for _, h := range p.hooks {
+			if h.BeforeExecute != nil {
+				h.BeforeExecute(r.ctx, t)
+			}
+		}
+		if p.hooks != nil && r.calledOff() {
+			return false
+		}
+		if p.isTimed(t) {
+			r.began = p.now()
 		}
 	}
-	if p.isTimed(t) {
-		r.began = p.now()
+	if timeout := t.options().timeout; timeout > 0 {
+		timed := &timedContext{info: r.ctx.(*taskInfo)}
+		timed.Context, r.cancel = context.WithTimeout(r.ctx, timeout)
+		r.ctx = timed
 	}
+	return true
+}
+
+// calledOff reports whether the task was cancelled while the hooks held it, which drops it.
+func (r *run) calledOff() bool {
+	j := r.task.job()
+	if j == nil {
+		return false
+	}
+	if j.phase() == cancelled {
+		r.err = context.Canceled
+	} else if r.err = j.abandoned(); r.err == nil {
+		return false
+	}
+	r.stage, r.outcome = returned, Dropped
+	return true
 }
 
 func (r *run) enterContext() {
@@ -79,11 +103,7 @@ func (r *run) enterContext() {
 		info = &copied
 	}
 	info.host, r.ctx = r.host, info
-	o := info.opts
-	if o == nil {
-		return
-	}
-	if o.name != "" {
+	if o := info.opts; o != nil && o.name != "" {
 		if w := r.host.worker; w != nil {
 			info.host = w.hostNamed(o.name)
 			info.host.applyLabels()
@@ -91,11 +111,6 @@ func (r *run) enterContext() {
 		if trace.IsEnabled() {
 			r.region = trace.StartRegion(r.ctx, o.name)
 		}
-	}
-	if o.timeout > 0 {
-		timed := &timedContext{info: info}
-		timed.Context, r.cancel = context.WithTimeout(info, o.timeout)
-		r.ctx = timed
 	}
 }
 
@@ -112,7 +127,7 @@ func (r *run) announce() {
 func (r *run) announceSlow() {
 	p, t := r.host.pool, r.task
 	switch {
-	case r.stage == inHooks:
+	case r.stage == inHooks || r.outcome == Dropped:
 		r.outcome = Dropped
 	case r.stage == inBody || r.err != nil && !r.wasCancelled():
 		r.outcome = Failed
@@ -122,7 +137,7 @@ func (r *run) announceSlow() {
 	if r.stage != returned || r.outcome == Failed && t.is(seriesJob) {
 		defer p.report(t, r.err)
 	}
-	if r.seat == onCaller || r.outcome == Dropped {
+	if r.seat == onCaller || r.stage == inHooks {
 		return
 	}
 	if r.began != 0 {

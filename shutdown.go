@@ -30,6 +30,7 @@ func (p *Pool) stop(asked bool) []Task {
 	p.watchQueued()
 	p.advanceRunState(Stopping)
 	p.interruptIdleWorkers()
+	tasks := p.drainQueue() // first, or a task tied to a running one would be dropped by its watch
 
 	p.mainLock.Lock()
 	hosts := append(make([]*host, 0, p.workers.Len()+1), &p.outside)
@@ -40,8 +41,7 @@ func (p *Pool) stop(asked bool) []Task {
 	for _, h := range hosts {
 		h.cancel(ErrShutdown)
 	}
-	heldBack := p.dependents.tell(Stopping)
-	tasks := append(p.drainQueue(), heldBack...)
+	tasks = append(tasks, p.dependents.tell(Stopping)...)
 
 	p.nudgeBlocked()
 	p.dropAll(tasks, ErrShutdown, asked)

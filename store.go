@@ -51,9 +51,10 @@ func (s *store) isEmpty() bool {
 	return n == 0
 }
 
-func (s *store) hasDue() bool {
+// isHoldingBack reports whether this is a delay queue in which nothing is due.
+func (s *store) isHoldingBack() bool {
 	d, ok := s.BlockingQueue.(*queue.Delay[Task])
-	return ok && d.Due()
+	return ok && !d.Due()
 }
 
 // offer adds t as if the capacity were larger by extra. A queue that cannot stretch is swept instead.
@@ -157,7 +158,11 @@ func (p *Pool) storeOf(j *job) *store {
 // withdraw removes, claims and returns the waiting tasks that match accepts, in the order in which
 // they would have run. The caller must drop them.
 func (p *Pool) withdraw(match func(Task) bool) []Task {
-	queued, ready := p.queue.withdraw(match), p.ready.Load().withdraw(match)
+	queued := p.queue.withdraw(match)
+	return inTurn(p.ready.Load().withdraw(match), queued)
+}
+
+func inTurn(ready, queued []Task) []Task {
 	if len(ready) == 0 {
 		return queued
 	}

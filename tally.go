@@ -36,7 +36,7 @@ type tallies []tally
 
 func newTallies() tallies { return make(tallies, 4*runtime.GOMAXPROCS(0)) }
 
-func (ts tallies) of(id int) *tally { return &ts[id%len(ts)] }
+func (ts tallies) of(id int) *tally { return &ts[uint(id)%uint(len(ts))] }
 
 // census is a look at the workers. Two equal ones prove that none became free between them.
 type census struct {

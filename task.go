@@ -169,7 +169,8 @@ func Priority(priority int) TaskOption {
 	}
 }
 
-// Timeout ends the task's context d after the start of each run. d must be positive.
+// Timeout ends the task's context d after the start of each run, which follows BeforeExecute.
+// d must be positive.
 func Timeout(d time.Duration) TaskOption {
 	return func(o *taskOptions) error {
 		if d <= 0 {

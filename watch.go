@@ -75,8 +75,9 @@ func (j *job) abandoned() error {
 	return contextError(j.info.lent)
 }
 
+// dropIfAbandoned leaves the job to ShutdownNow, which may be why its context has ended.
 func (j *job) dropIfAbandoned() {
-	if cause := j.abandoned(); cause != nil {
+	if cause := j.abandoned(); cause != nil && j.pool.State() < Stopping {
 		j.dropIfPending(cause)
 	}
 }
