@@ -39,16 +39,25 @@ const (
 )
 
 // mustLineUp lets the blocked submitters in first, and reports whether a newcomer must go behind those
-// that are left instead of trying for room. One that would not wait may try, because the alternative
-// is to refuse it while there is room. So may a due task, which needs no room in a delay queue.
+// that are left instead of trying for room.
 func (p *Pool) mustLineUp(ctx context.Context, t Task) bool {
 	p.admitBlocked()
-	if p.blocked.Load() == 0 || p.State() != Running || ctx.Err() != nil || p.preset == scheduled && p.isDue(t) {
+	c := p.ctl.load()
+	switch {
+	case p.blocked.Load() == 0 || c.state() != Running:
 		return false
+	case len(p.factories) > 0 && c.workers() < p.settings.Load().maximum:
+		return false // a factory failed them, and may have recovered
+	case p.preset == scheduled && p.isDue(t):
+		return false // it needs a free worker, not the room that they wait for
 	}
-	policy, ok := p.policyFor(t).(interface{ Waits() bool })
-	return t.isMember() || ok && policy.Waits()
+	// One that would not wait may try, or it would be refused while there is room.
+	policy, ok := p.policyFor(t).(waitingPolicy)
+	return (t.isMember() || ok && policy.Waits()) && ctx.Err() == nil
 }
+
+// waitingPolicy is the optional method of a reject.Policy.
+type waitingPolicy interface{ Waits() bool }
 
 // awaitRoom admits t once there is room. If that coincides with the end of ctx, admission wins.
 func (p *Pool) awaitRoom(ctx context.Context, t Task) (err error) {

@@ -3,8 +3,6 @@ package executor
 import (
 	"context"
 	"errors"
-	"reflect"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -116,12 +114,6 @@ func newPool(kind preset, core, maximum int, opts []Option, newQueue func(*Pool,
 	return p, nil
 }
 
-// isNil also catches a nil pointer or function inside an interface.
-func isNil[T any](v T) bool {
-	r := reflect.ValueOf(v)
-	return !r.IsValid() || (r.Kind() == reflect.Pointer || r.Kind() == reflect.Func) && r.IsNil()
-}
-
 func (p *Pool) engine() *Pool { return p }
 
 func engineOf(e Executor) (*Pool, error) {
@@ -167,33 +159,30 @@ func (p *Pool) execute(ctx context.Context, t Task) error {
 }
 
 // admit gives t to a worker or the queue. It reports false, and no error, if the pool is saturated.
-func (p *Pool) admit(t Task) (bool, error) {
-	mayGrow := true
-	if bound, ok := p.wantsWorker(); ok {
-		started, err := p.startWorker(t, bound)
-		if started {
-			return true, nil
-		}
-		if err != nil {
-			if err = p.factoryFailed(t, err); err != nil {
-				return false, err
-			}
-			mayGrow = false
-		}
-	}
-	if queued, err := p.enqueue(t, 0); queued || err != nil {
-		return queued, err
-	}
-	return p.admitFull(t, mayGrow)
-}
-
-// wantsWorker reports whether a new task should start a worker before it tries the queue.
-func (p *Pool) wantsWorker() (bound, bool) {
+func (p *Pool) admit(t Task) (admitted bool, err error) {
+	// 1. A new worker while below core, or under grow-first while none is spare.
 	workers, s := p.ctl.load().workers(), p.settings.Load()
-	if workers < max(s.core, 1) {
-		return toCoreOrOne, true
+	switch {
+	case workers < max(s.core, 1):
+		admitted, err = p.startWorker(t, toCoreOrOne)
+	case p.growFirst && workers < s.maximum && p.spareWorkers() <= 0:
+		admitted, err = p.startWorker(t, toMaximum)
 	}
-	return toMaximum, p.growFirst && workers < s.maximum && p.spareWorkers() <= 0
+	mayGrow := err == nil
+	if err != nil {
+		err = p.factoryFailed(t, err)
+	}
+
+	// 2. The queue.
+	if !admitted && err == nil {
+		admitted, err = p.enqueue(t, 0)
+	}
+
+	// 3. A new worker while below maximum.
+	if !admitted && err == nil {
+		admitted, err = p.admitFull(t, mayGrow)
+	}
+	return admitted, err
 }
 
 // startWorker adds a worker for t, and reports whether the worker took t. Where t may not skip the
@@ -204,21 +193,6 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 		return false, err
 	}
 	return p.addWorker(t, bound, &t)
-}
-
-// factoryFailed returns err if it leaves no worker to run t, and otherwise reports it.
-func (p *Pool) factoryFailed(t Task, err error) error {
-	if p.State() >= Stopping && errors.Is(err, context.Canceled) {
-		return ErrShutdown
-	}
-	fatal := p.ctl.load().workers() == 0
-	if !fatal || errors.As(err, new(*PanicError)) || errors.Is(err, ErrGoexit) {
-		p.report(t, err)
-	}
-	if fatal {
-		return err
-	}
-	return nil
 }
 
 // enqueue offers t to the queue, as if its capacity were larger by extra.
@@ -232,92 +206,4 @@ func (p *Pool) enqueue(t Task, extra int) (bool, error) {
 		p.ensureWorker()
 	}
 	return queued, nil
-}
-
-// maxStalls bounds the yields to a free worker that takes nothing from a full queue, which only a
-// queue that holds tasks back can cause. It comes to about a second, which outlasts any wait for a
-// processor.
-const maxStalls = 1 << 23
-
-// admitFull goes on from a failed Offer. A full queue is not saturation while a worker is free or a
-// cancelled task takes up room, so it grows or refuses only on proof: every worker was busy, then
-// Offer failed, and no task ended in between.
-func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
-	p.watchQueued()
-	for stalls := 0; ; {
-		before := p.census()
-		extra, awaited := before.tombstones, before.free-before.preparing
-		if p.queue.elastic == nil {
-			awaited += before.tombstones // another submitter may take the room that a sweep makes
-		}
-		if p.queue.isHoldingBack() {
-			// No worker is about to make room, but a free one would run a due task at once.
-			if awaited = 0; p.isDue(t) && before.free > 0 {
-				extra += before.free + max(p.queue.live()-p.queue.Cap(), 0) // a series may have overfilled it
-			}
-		}
-		if queued, err := p.enqueue(t, extra); queued || err != nil {
-			return queued, err
-		}
-		switch {
-		case awaited > 0 && stalls < maxStalls:
-			stalls++
-			runtime.Gosched()
-		case p.census() != before:
-			stalls = 0
-		case !mayGrow || before.workers >= p.settings.Load().maximum:
-			return p.enqueueForPreparing(t, before)
-		default:
-			started, err := p.startWorker(t, toMaximum)
-			if started {
-				return true, nil
-			}
-			if err != nil {
-				return false, p.factoryFailed(t, err)
-			}
-		}
-	}
-}
-
-// enqueueForPreparing makes room for one task for each free worker that is still in a factory, and
-// so is not worth waiting for.
-func (p *Pool) enqueueForPreparing(t Task, c census) (bool, error) {
-	if c.preparing == 0 || !p.isDue(t) {
-		return false, nil
-	}
-	if p.queue.elastic != nil {
-		return p.enqueue(t, c.tombstones+c.preparing)
-	}
-	if p.ready.Load().live() >= c.preparing {
-		return false, nil
-	}
-	if !p.resume(t) {
-		return false, ErrShutdown
-	}
-	return true, nil
-}
-
-// ensureWorker sees to it that queued tasks have a worker. It closes the race between a task's
-// arrival and a worker's exit, and under grow-first between its arrival and a free worker turning
-// busy. One side queues and then calls it; the other changes its count and then calls it.
-func (p *Pool) ensureWorker() {
-	if p.ctl.load().workers() == 0 || p.growFirst {
-		p.ensureWorkerSlow()
-	}
-}
-
-func (p *Pool) ensureWorkerSlow() {
-	switch workers := p.ctl.load().workers(); {
-	case workers == 0 && !p.isEmpty():
-		p.spawnWorker(toCoreOrOne)
-	case p.growFirst && workers < p.settings.Load().maximum && p.spareWorkers() < 0:
-		p.spawnWorker(toMaximum)
-	}
-}
-
-// spareWorkers returns how many free workers the queued tasks leave over. It looks at the workers
-// first, so that a task on its way from the queue to a worker is never counted twice.
-func (p *Pool) spareWorkers() int {
-	free := p.census().free
-	return free - p.queued()
 }

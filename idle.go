@@ -23,27 +23,6 @@ func (p *Pool) interruptIdleWorkers() {
 	}
 }
 
-// poll finds a task without waiting: from the queue and the ready list in turn, or else from a
-// blocked submitter.
-func (p *Pool) poll(w *worker) (Task, bool) {
-	ready := p.ready.Load()
-	if ready != nil {
-		if w.turn = !w.turn; w.turn && ready.Len() > 0 {
-			if t, ok := ready.Poll(); ok {
-				return t, true
-			}
-		}
-	}
-	t, ok := p.queue.Poll()
-	if !ok && p.blocked.Load() > 0 {
-		t, ok = p.takeBlocked()
-	}
-	if !ok && ready != nil {
-		t, ok = ready.Poll()
-	}
-	return t, ok
-}
-
 // mayExit reports whether a worker that found no task may leave a pool whose word is c.
 func (p *Pool) mayExit(c ctl, expired bool) bool {
 	if expired && c.workers() > 1 {

@@ -16,7 +16,7 @@ type job struct {
 	kind  jobKind
 	place place // written before the job is offered there; read by its claimer
 	depth uint8 // how many futures it is tied through, up to maxDepth
-	late  bool  // it may be admitted after Shutdown
+	late  bool  // it may be admitted after Shutdown; written, like place, before it is offered
 }
 
 // owner is what a job belongs to.
@@ -143,49 +143,4 @@ func (t Task) placeIn(where place) {
 // welcomeIn reports whether a pool in state s admits t.
 func (t Task) welcomeIn(s State) bool {
 	return s == Running || s == ShuttingDown && t.job() != nil && t.job().late
-}
-
-// acquire makes w busy with t, which it has drawn. It reports false if t is a tombstone, or is tied
-// to a context that has ended, in which case it drops t.
-func (p *Pool) acquire(t Task, w *worker) bool {
-	if j := t.job(); j != nil {
-		return p.acquireJob(j, w)
-	}
-	p.markBusy(w)
-	return true
-}
-
-// acquireFirst is acquire for the task, if any, with which w has been busy from its start.
-func (p *Pool) acquireFirst(t Task, w *worker) bool {
-	if j := t.job(); j != nil {
-		return p.acquireJob(j, w)
-	}
-	return !t.isZero()
-}
-
-func (p *Pool) acquireJob(j *job, w *worker) bool {
-	if !j.claim() {
-		if s := p.storeOf(j); s != nil {
-			s.tombstones.Add(-1)
-		}
-		return false
-	}
-	if cause := j.abandoned(); cause != nil {
-		if j.place == inHand {
-			w.host.tally.aborted.Add(1)
-		}
-		p.drop(j.task(), cause, w.host.tally)
-		return false
-	}
-	if j.place != inHand {
-		p.markBusy(w)
-	}
-	return true
-}
-
-func (p *Pool) markBusy(w *worker) {
-	w.host.tally.started.Add(1)
-	if p.growFirst {
-		p.ensureWorkerSlow()
-	}
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/executor/executor/factory"
@@ -132,4 +133,10 @@ func WithFailureHandler(handler func(Task, error)) Option {
 		c.onFailure = handler
 		return nil
 	}
+}
+
+// isNil also catches a nil pointer or function inside an interface.
+func isNil[T any](v T) bool {
+	r := reflect.ValueOf(v)
+	return !r.IsValid() || (r.Kind() == reflect.Pointer || r.Kind() == reflect.Func) && r.IsNil()
 }

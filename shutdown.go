@@ -30,7 +30,7 @@ func (p *Pool) stop(asked bool) []Task {
 	p.watchQueued()
 	p.advanceRunState(Stopping)
 	p.interruptIdleWorkers()
-	tasks := p.drainQueue() // first, or a task tied to a running one would be dropped by its watch
+	tasks := p.drainQueue()
 
 	p.mainLock.Lock()
 	hosts := append(make([]*host, 0, p.workers.Len()+1), &p.outside)

@@ -39,7 +39,8 @@ type Stats struct {
 	DroppedTaskCount uint64 `json:"dropped_task_count"`
 }
 
-// Stats returns the pool's figures. Its cost does not depend on the number of workers.
+// Stats returns the pool's figures. Its cost does not depend on the number of workers. It looks at
+// each queued task at most once in the task's life, to drop those whose context has ended.
 func (p *Pool) Stats() Stats {
 	p.watchQueued()
 	settings, census := p.settings.Load(), p.census()

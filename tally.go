@@ -37,29 +37,3 @@ type tallies []tally
 func newTallies() tallies { return make(tallies, 4*runtime.GOMAXPROCS(0)) }
 
 func (ts tallies) of(id int) *tally { return &ts[uint(id)%uint(len(ts))] }
-
-// census is a look at the workers. Two equal ones prove that none became free between them.
-type census struct {
-	ended      uint64
-	workers    int
-	free       int
-	preparing  int // free, but inside a factory
-	tombstones int
-}
-
-func (p *Pool) census() census {
-	var ended, started uint64
-	for i := range p.tallies {
-		t := &p.tallies[i]
-		ended += t.completed.Load() + t.aborted.Load()
-		started += t.started.Load()
-	}
-	c := census{
-		ended:      ended,
-		workers:    p.ctl.load().workers(),
-		preparing:  int(p.preparing.Load()),
-		tombstones: p.queue.buried(),
-	}
-	c.free = max(c.workers-int(started-ended), 0)
-	return c
-}
