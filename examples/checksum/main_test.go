@@ -108,7 +108,7 @@ func TestProgressIsDrawnOnlyOnATerminal(t *testing.T) {
 	inTree(t, map[string]string{"a": strings.Repeat("x", 1<<19), "b": ""})
 	for live, want := range map[bool]string{
 		false: "",
-		true:  eraseLine + "0 files, 0.5 MiB\r" + eraseLine + "1 files, 0.5 MiB\r" + eraseLine,
+		true:  eraseLine + "files: 0, read: 0.5 MiB\r" + eraseLine + "files: 1, read: 0.5 MiB\r" + eraseLine,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			slow := writerFunc(func(b []byte) (int, error) {

@@ -42,7 +42,7 @@ func (p *progress) show() (hide func(), err error) {
 		return nil, err
 	}
 	hide = func() {
-		timer.Close() // ends the series, and waits for a redraw that has begun
+		_ = timer.Close() // ends the series, and waits for a redraw that has begun
 		p.overwrite("")
 	}
 	_, err = timer.ScheduleAtFixedRate(context.Background(), redrawEvery, redrawEvery, p.redraw)
@@ -52,7 +52,7 @@ func (p *progress) show() (hide func(), err error) {
 // redraw leaves the cursor at the start of the line. If the sums go to the same terminal, the next
 // one, which is longer, covers the status.
 func (p *progress) redraw(context.Context) error {
-	p.overwrite(fmt.Sprintf("%d files, %.1f MiB\r", p.files.Load(), float64(p.bytes.Load())/(1<<20)))
+	p.overwrite(fmt.Sprintf("files: %d, read: %.1f MiB\r", p.files.Load(), float64(p.bytes.Load())/(1<<20)))
 	return nil
 }
 
