@@ -96,6 +96,25 @@ func TestAFileThatVanishesIsReportedAndTheRestAreKept(t *testing.T) {
 	assert.Equal(t, strings.Replace(want, strings.SplitAfter(want, "\n")[40], "", 1), stdout.String())
 }
 
+func TestASlowReaderHoldsTheHashingBack(t *testing.T) {
+	files := map[string]string{}
+	for i := range 200 {
+		files[fmt.Sprint(i)] = "x"
+	}
+	inTree(t, files)
+	synctest.Test(t, func(t *testing.T) {
+		p, lead := &progress{w: io.Discard}, int64(0)
+		slow := writerFunc(func(b []byte) (int, error) {
+			synctest.Wait()
+			lead = max(lead, p.bytes.Load()-p.files.Load()) // a byte is a file
+			return len(b), nil
+		})
+		require.NoError(t, checksum(t.Context(), ".", 2, slow, p))
+		assert.EqualValues(t, 200, p.bytes.Load())
+		assert.LessOrEqual(t, lead, int64(16), "Map's window for two workers")
+	})
+}
+
 func TestAWriteErrorEndsTheRun(t *testing.T) {
 	inTree(t, map[string]string{"a": "", "b": ""})
 	full, writes := errors.New("disk full"), 0

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/reject"
@@ -49,6 +50,7 @@ func (a *auditLog) record(ctx context.Context, e entry) error {
 
 // drain returns nil once every recorded entry has been written.
 func (a *auditLog) drain(ctx context.Context) error {
+	log.Printf("audit lines waiting: %d", a.pool.Stats().QueueLen)
 	if err := a.pool.Drain(ctx); err != nil {
 		return err
 	}

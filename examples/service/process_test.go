@@ -75,7 +75,7 @@ type answer struct {
 // overload sends orders from many clients until the service stops listening.
 func overload(t *testing.T, addr string) <-chan answer {
 	const clients, ordersEach = 12, 2000
-	answers := make(chan answer, clients*ordersEach)
+	answers := make(chan answer)
 	var wg sync.WaitGroup
 	for id := range clients {
 		wg.Go(func() {
@@ -122,7 +122,10 @@ func TestEveryOrderPlacedIsAuditedThroughOverloadAndSIGTERM(t *testing.T) {
 	}
 	require.True(t, signalled, "placed %v, refused %d", placed, refused)
 
-	lines := audited(t, p.Rest(p.Stdout)) // every client has gone by now
+	// Every client has gone by now. Read the audit log only when nothing else holds the service up.
+	require.Contains(t, p.Line(p.Stderr), "draining")
+	require.Regexp(t, "audit lines waiting: [1-9]", p.Line(p.Stderr))
+	lines := audited(t, p.Rest(p.Stdout))
 	require.Zero(t, p.Wait(), p.Rest(p.Stderr))
 	for _, a := range answers {
 		switch a.status {
