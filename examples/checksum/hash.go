@@ -23,7 +23,7 @@ func (f file) hash(ctx context.Context, meter io.Writer) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer r.Close()
+	defer func() { _ = r.Close() }()
 	stop := context.AfterFunc(ctx, func() { _ = r.Close() }) // cuts a long read short
 	defer stop()
 

@@ -47,7 +47,7 @@ func TestAnUnreadableDirectoryIsReportedAndTheRestAreKept(t *testing.T) {
 	inTree(t, map[string]string{"a": "abc", "z": ""})
 	root, err := os.OpenRoot(".")
 	require.NoError(t, err)
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	require.NoError(t, root.MkdirAll(strings.Repeat(strings.Repeat("m", 200)+"/", 25), 0o755))
 
 	stdout, stderr, err := sums(t, ".")

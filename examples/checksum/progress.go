@@ -42,7 +42,7 @@ func (p *progress) show() (hide func(), err error) {
 		return nil, err
 	}
 	hide = func() {
-		_ = timer.Close() // ends the series, and waits for a redraw that has begun
+		timer.Close() // ends the series, and waits for a redraw that has begun
 		p.overwrite("")
 	}
 	_, err = timer.ScheduleAtFixedRate(context.Background(), redrawEvery, redrawEvery, p.redraw)

@@ -48,7 +48,7 @@ func (c client) order(addr, name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	req, err := http.NewRequest(http.MethodPost, "http://"+addr+"/orders", strings.NewReader(name+strings.Repeat(" ", padding)))
 	if err != nil {
 		return 0, err
