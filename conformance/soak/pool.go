@@ -118,20 +118,28 @@ func (r *round) randomPolicy(rng *rand.Rand) reject.Policy {
 	if r.single && policy == reject.CallerRuns() {
 		policy = reject.Block()
 	}
-	return r.counted(policy)
+	return counted{policy, r}
 }
 
-// counted wraps a policy so as to count the rejections that the pool should.
-func (r *round) counted(policy reject.Policy) reject.Policy {
-	return reject.Func(func(ctx context.Context, s reject.Submission) error {
-		watched := &watchedSubmission{Submission: s}
-		err := policy.Reject(ctx, watched)
-		if !watched.admitted {
-			r.rejected.Add(1)
-			runtime.Gosched() // or most tasks would never reach a worker
-		}
-		return err
-	})
+// counted is a policy that counts the rejections that the pool should.
+type counted struct {
+	policy reject.Policy
+	round  *round
+}
+
+func (c counted) Waits() bool {
+	w, ok := c.policy.(interface{ Waits() bool })
+	return ok && w.Waits()
+}
+
+func (c counted) Reject(ctx context.Context, s reject.Submission) error {
+	watched := &watchedSubmission{Submission: s}
+	err := c.policy.Reject(ctx, watched)
+	if !watched.admitted {
+		c.round.rejected.Add(1)
+		runtime.Gosched() // or most tasks would never reach a worker
+	}
+	return err
 }
 
 type watchedSubmission struct {

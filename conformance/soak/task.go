@@ -128,7 +128,7 @@ func (t *task) join(ctx context.Context) {
 		return
 	}
 	// A task must not wait for room that only its own end could make.
-	f, err := executor.Submit(ctx, t.pool, child.compute, executor.OnDrop(child.onDrop), executor.OnFull(t.counted(reject.Abort())))
+	f, err := executor.Submit(ctx, t.pool, child.compute, executor.OnDrop(child.onDrop), executor.OnFull(counted{reject.Abort(), t.round}))
 	child.submitted(err, wantsNotice, false)
 	if err == nil {
 		if v, err := f.Join(ctx); err == nil {
