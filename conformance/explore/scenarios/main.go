@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	quick = sched.Budget{Systematic: 5_000, Random: 2_000}
-	long  = sched.Budget{Systematic: 30_000, Random: 10_000}
+	quick = sched.Budget{Bound: 1, Systematic: 5_000, Random: 3_000}
+	long  = sched.Budget{Bound: 2, Systematic: 40_000, Random: 25_000}
 )
 
 var (
@@ -33,7 +33,8 @@ var (
 )
 
 func main() {
-	flag.IntVar(&override.Systematic, "systematic", 0, "the most systematic `executions` of each scenario")
+	flag.IntVar(&override.Bound, "bound", 0, "try every schedule with up to this many `preemptions`")
+	flag.IntVar(&override.Systematic, "systematic", 0, "go on to higher bounds up to this many `executions` of each scenario")
 	flag.IntVar(&override.Random, "random", 0, "random `executions` of each scenario")
 	flag.Uint64Var(&override.Seed, "seed", 1, "the seed of the random executions")
 	flag.Var(&schedule, "replay", "run this `schedule` once, and tell what happens")
@@ -86,12 +87,13 @@ func (p program) explore() (passed bool) {
 		b = long
 	}
 	r := sched.Explore(p.run, sched.Budget{
+		Bound:      cmp.Or(override.Bound, b.Bound),
 		Systematic: cmp.Or(override.Systematic, b.Systematic),
 		Random:     cmp.Or(override.Random, b.Random),
 		Seed:       override.Seed,
 	})
 	if r.Failure == "" {
-		fmt.Printf("ok   %s: %d executions, complete up to %d preemptions\n", p.name, r.Executions, r.Bound)
+		fmt.Printf("ok   %s: %d executions, complete to preemption bound %d\n", p.name, r.Executions, r.Bound)
 		return true
 	}
 	if p.replay(r.Schedule) {

@@ -151,7 +151,7 @@ func TestFailuresAreFoundAndReplay(t *testing.T) {
 		},
 	}
 	for want, program := range programs {
-		for _, budget := range []sched.Budget{systematic, {Random: 1000}} {
+		for _, budget := range []sched.Budget{systematic, {Bound: -1, Random: 1000}} {
 			r := sched.Explore(program, budget)
 			require.Contains(t, r.Failure, want)
 

@@ -15,8 +15,9 @@ type strategy interface {
 
 // Budget says how far [Explore] goes. It counts executions and not time, so a result repeats.
 type Budget struct {
-	// Systematic is the most executions to spend on trying every schedule with no preemption, then
-	// every one with at most one, and so on.
+	// Bound is the number of preemptions up to which every schedule is tried, whatever that takes.
+	Bound int
+	// Systematic lets the search go on to higher bounds, until it has made this many executions in all.
 	Systematic int
 	// Random is the number of random executions that follow.
 	Random int
@@ -49,10 +50,10 @@ func Explore(program func(), b Budget) Result {
 		return e
 	}
 
-	for r.Bound < maxBound {
+	for r.Bound < max(b.Bound, maxBound) {
 		seen := map[uint64]int{}
 		todo := []branch{{preemptions: r.Bound + 1}}
-		for len(todo) > 0 && r.Failure == "" && r.Executions < b.Systematic {
+		for len(todo) > 0 && r.Failure == "" && (r.Bound < b.Bound || r.Executions < b.Systematic) {
 			last := len(todo) - 1
 			s := &systematic{replay: replay{todo[last].schedule}, left: todo[last].preemptions, seen: seen, todo: todo[:last]}
 			run(s)
