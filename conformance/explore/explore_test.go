@@ -37,7 +37,11 @@ func TestScenarios(t *testing.T) {
 	for name := range strings.FieldsSeq(string(names)) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			out, err := program.Command(t.Context(), "-run", "^"+name+"$").CombinedOutput()
+			args := []string{"-run", "^" + name + "$"}
+			if testing.Short() {
+				args = append(args, "-systematic=1", "-random=100")
+			}
+			out, err := program.Command(t.Context(), args...).CombinedOutput()
 			t.Logf("%s", out)
 			require.NoError(t, err)
 		})

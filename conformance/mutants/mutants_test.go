@@ -26,15 +26,15 @@ func TestPlant(t *testing.T) {
 	const text = "package p\nfunc a() { x(1,\n\t2); y(); y() }\nfunc b() { x(1, 2) }\n"
 	source := instrument.Source{Files: map[string][]byte{"p.go": []byte(text)}}
 
-	mutant, err := fault{file: "p.go", fn: "a", old: "x(1, 2)", new: "z()"}.plant(source)
+	mutant, err := fault{dir: ".", fn: "a", old: "x(1, 2)", new: "z()"}.plant(source)
 	require.NoError(t, err)
 	assert.Equal(t, "package p\nfunc a() { z(); y(); y() }\nfunc b() { x(1, 2) }\n", string(mutant.Files["p.go"]))
 	assert.Equal(t, text, string(source.Files["p.go"]))
 
-	_, err = fault{file: "p.go", fn: "a", old: "y()"}.plant(source)
+	_, err = fault{dir: ".", fn: "a", old: "y()"}.plant(source)
 	assert.ErrorContains(t, err, "2 times")
-	_, err = fault{file: "p.go", fn: "b", old: "y()"}.plant(source)
+	_, err = fault{dir: ".", fn: "b", old: "y()"}.plant(source)
 	assert.ErrorContains(t, err, "0 times")
-	_, err = fault{file: "q.go"}.plant(source)
-	assert.ErrorContains(t, err, "no file q.go")
+	_, err = fault{dir: "q", fn: "a", old: "x(1, 2)"}.plant(source)
+	assert.ErrorContains(t, err, "0 times")
 }

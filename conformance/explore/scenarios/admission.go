@@ -71,7 +71,7 @@ var admission = []scenario{
 		if r.kind != synchronous {
 			r.resize(1, 1)
 		}
-		r.race(r.roundTrips(2), r.roundTrips(2))
+		r.race(r.roundTrips(2), r.roundTrips(1))
 	}},
 	{"full-queue-vs-free-worker", []queueKind{linked, array, custom}, func(r *rig) {
 		r.start(2, 2, 1)

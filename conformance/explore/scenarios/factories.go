@@ -68,6 +68,26 @@ var factories = []scenario{
 		submit := func() { oneOf(r.executeWatched(background, nothing), nil, errFactory) }
 		r.race(submit, submit)
 	}},
+	{"blocked-factory-failure-vs-room", onBoth, func(r *rig) {
+		r.start(1, 1, 1, r.failing(2), executor.WithPolicy(reject.Block()))
+		r.saturate()
+		r.block(r.executing(nothing))
+		r.race(func() { r.resize(1, 2) }, r.open)
+	}},
+	{"blocked-factory-vs-shutdown", onLinked, func(r *rig) {
+		r.start(1, 1, 1, r.failing(2), executor.WithPolicy(reject.Block()))
+		r.saturate()
+		r.block(r.executing(nothing, executor.ErrShutdown))
+		r.block(r.executing(nothing, executor.ErrShutdown))
+		r.race(func() { r.resize(1, 2) }, r.pool.Shutdown)
+	}},
+	{"factory-failure-vs-shutdown-now", onLinked, func(r *rig) {
+		r.start(0, 1, 1, r.failing(2))
+		r.idle(1)
+		advance()
+		r.race(r.shutdownNow, func() { oneOf(r.executeWatched(background, nothing), nil, errFactory, executor.ErrShutdown) })
+		r.checkTerminated()
+	}},
 }
 
 // failing gives the pool a factory that fails for the workers with these ids.

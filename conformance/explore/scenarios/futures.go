@@ -155,6 +155,18 @@ var futures = []scenario{
 		})
 		r.checkTerminated()
 	}},
+	{"cancel-vs-hooks", onLinked, func(r *rig) {
+		open := 0
+		r.start(1, 1, 1, executor.WithHooks(executor.Hooks{
+			BeforeExecute: func(context.Context, executor.Task) { open++ },
+			AfterExecute:  func(context.Context, executor.Task, error) { open-- },
+		}))
+		t := r.newTask(nothing)
+		must(t.submit(background, t.onDrop()))
+		r.race(func() { t.cancel() }, r.pool.Shutdown)
+		r.checkTerminated()
+		check(open == 0, "BeforeExecute and AfterExecute are not paired")
+	}},
 }
 
 // child submits a task that a joiner may run. A joiner and a worker cannot be told apart, so it

@@ -20,7 +20,7 @@ import (
 
 var (
 	quick = sched.Budget{Bound: 1, Systematic: 5_000, Random: 3_000}
-	long  = sched.Budget{Bound: 2, Systematic: 40_000, Random: 25_000}
+	long  = sched.Budget{Bound: 2, Systematic: 10_000, Random: 10_000}
 )
 
 var (

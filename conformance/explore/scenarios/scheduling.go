@@ -144,6 +144,27 @@ var scheduling = []scenario{
 		r.race(advance, func() { must(r.scheduled.SetCorePoolSize(0)) })
 		r.checkDueRunning(1)
 	}},
+	{"blocked-task-falls-due", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithQueueCapacity(1), executor.WithPolicy(reject.Block()))
+		r.schedule(2, nothing)
+		r.block(func() { r.schedule(1, r.held) })
+		r.race(advance)
+		r.checkDueRunning(1)
+		advance()
+	}},
+	{"last-expiry-vs-second-worker", onDelay, func(r *rig) {
+		r.startScheduled(0)
+		r.schedule(2, nothing)
+		sched.Settle()
+		advance()
+		r.race(func() {
+			must(r.scheduled.SetCorePoolSize(2))
+			must(r.scheduled.SetCorePoolSize(0))
+		})
+		r.race(advance)
+		r.race(advance)
+		check(r.engine.Stats().PoolSize == 0, "a worker never expires: %v", r.engine.Stats())
+	}},
 }
 
 // schedule submits a task that is due after so many ticks.
