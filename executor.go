@@ -136,7 +136,8 @@ func (p *Pool) now() int64 { return int64(time.Since(p.origin)) }
 //
 // ctx lends its values to the task and bounds a wait for room, nothing more. An ended ctx is
 // accepted, and only [Pool.ShutdownNow] or [Timeout] cancels the context that fn gets, so work that
-// a request hands off outlives the request.
+// a request hands off outlives the request. To wait for room even after the request has ended, pass
+// [context.WithoutCancel] of its context.
 func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...TaskOption) error {
 	t := Task{fn: fn}
 	if fn == nil || !isBackground(ctx) || len(opts) > 0 || p.settings.Load().observers != nil {

@@ -25,7 +25,7 @@ func (k preset) keepsOrder() bool { return k != general }
 // NewFixed returns a pool of up to n workers that never expire, over a queue of 16,777,216 tasks.
 func NewFixed(n int, opts ...Option) (*Pool, error) {
 	if n < 1 {
-		return nil, badArgument("n, the number of workers,", n, "at least 1")
+		return nil, badArgument("the number of workers", n, "at least 1")
 	}
 	return newPool(general, n, n, opts, fifoQueue(presetCapacity))
 }
