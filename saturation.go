@@ -20,7 +20,7 @@ func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
 		}
 		if p.queue.isHoldingBack() {
 			// No worker is about to make room, but a free one would run a due task at once.
-			if awaited = 0; p.isDue(t) && before.free > 0 {
+			if awaited = 0; p.preset == scheduled && p.isDue(t) && before.free > 0 {
 				extra += before.free + max(p.queue.live()-p.queue.Cap(), 0) // a series may have overfilled it
 			}
 		}
