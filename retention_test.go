@@ -1,0 +1,48 @@
+package executor_test
+
+import (
+	"context"
+	"runtime"
+	"testing"
+	"testing/synctest"
+	"weak"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/executor/executor"
+)
+
+func TestSettledFutureLetsGoOfItsOnDropClosure(t *testing.T) {
+	type ending struct {
+		queued bool
+		end    func(*executor.Pool, *executor.Future[int])
+		want   error
+	}
+	cancel := func(_ *executor.Pool, f *executor.Future[int]) { f.Cancel() }
+	bubbleFor(t, map[string]ending{
+		"completed":               {false, func(*executor.Pool, *executor.Future[int]) {}, nil},
+		"cancelled while running": {false, cancel, context.Canceled},
+		"cancelled while queued":  {true, cancel, context.Canceled},
+		"removed":                 {true, func(p *executor.Pool, _ *executor.Future[int]) { p.Remove(everyTask) }, executor.ErrDiscarded},
+	}, func(t *testing.T, e ending) {
+		p := newPool(t, 1, 1, 1)
+		g := newGate(t)
+		if e.queued {
+			handOff(t, p, g.wait)
+		}
+		captured := new([64]byte)
+		closure := weak.Make(captured)
+		f := submitted(t, bg, p, thenAnswer(g.wait), executor.OnDrop(func(error) { captured[0]++ }))
+		synctest.Wait()
+		runtime.GC()
+		require.NotNil(t, closure.Value(), "before the future settles")
+
+		e.end(p, f)
+		g.open()
+		synctest.Wait()
+		runtime.GC()
+		assert.Nil(t, closure.Value())
+		assert.ErrorIs(t, failureOf(f), e.want)
+	})
+}
