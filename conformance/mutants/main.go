@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -54,11 +53,12 @@ func run() error {
 	for i, f := range chosen {
 		g.Go(func() error {
 			catch, err := f.hunt(ctx, source)
-			if err != nil {
+			switch {
+			case err != nil:
 				errs[i] = fmt.Errorf("%s: %w", f.name, err)
-			} else if *verbose {
+			case *verbose:
 				fmt.Printf("%s\n%s\n", f.name, catch.report)
-			} else {
+			default:
 				fmt.Printf("%-36s %s: %.70s\n", f.name, catch.scenario, catch.symptom)
 			}
 			return nil
@@ -94,7 +94,7 @@ func (f fault) hunt(ctx context.Context, source instrument.Source) (*catch, erro
 	return c, err
 }
 
-var failure = regexp.MustCompile(`(?m)^FAIL (\S+): (.*)`)
+var failure = regexp.MustCompile(`(?m)^FAIL (\S+): (.*)(?s:.*)`)
 
 // firstCatch builds source and explores the scenarios of one pattern after another, until one fails.
 func firstCatch(ctx context.Context, source instrument.Source, patterns ...string) (*catch, error) {
@@ -106,7 +106,7 @@ func firstCatch(ctx context.Context, source instrument.Source, patterns ...strin
 	for _, pattern := range patterns {
 		out, err := program.Command(ctx, "-failfast", "-long=false", "-run", pattern).CombinedOutput()
 		if m := failure.FindSubmatch(out); m != nil {
-			return &catch{string(m[1]), string(m[2]), string(out[bytes.Index(out, m[0]):])}, nil
+			return &catch{string(m[1]), string(m[2]), string(m[0])}, nil
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w\n%s", err, out)

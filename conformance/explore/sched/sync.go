@@ -107,12 +107,17 @@ func (a *Integer[T]) And(mask T) (old T) {
 	return old
 }
 
-// The types of sync/atomic.
 type (
-	Bool           = Atomic[bool]
-	Int32          = Integer[int32]
-	Int64          = Integer[int64]
-	Uint32         = Integer[uint32]
-	Uint64         = Integer[uint64]
+	// Bool is [sync/atomic.Bool].
+	Bool = Atomic[bool]
+	// Int32 is [sync/atomic.Int32].
+	Int32 = Integer[int32]
+	// Int64 is [sync/atomic.Int64].
+	Int64 = Integer[int64]
+	// Uint32 is [sync/atomic.Uint32].
+	Uint32 = Integer[uint32]
+	// Uint64 is [sync/atomic.Uint64].
+	Uint64 = Integer[uint64]
+	// Pointer is [sync/atomic.Pointer].
 	Pointer[T any] struct{ Atomic[*T] }
 )
