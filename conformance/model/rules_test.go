@@ -49,6 +49,14 @@ func (m *moves) may(step func(*state)) bool {
 
 func (m *moves) must(step func(*state)) { m.restless = m.may(step) || m.restless }
 
+// inTurn is must for the first of the tasks that is ready. It is for steps whose order among
+// themselves makes no difference, and of which n would otherwise pass through 2^n states.
+func (m *moves) inTurn(tasks []id, ready func(id) bool, step func(*state, id)) {
+	if i := slices.IndexFunc(tasks, ready); i >= 0 {
+		m.must(func(s *state) { step(s, tasks[i]) })
+	}
+}
+
 func (m *moves) ofWorkers() {
 	s := m.from
 	next := s.next()
@@ -136,16 +144,10 @@ func (m *moves) ofSubmitters() {
 	for _, t := range s.inPhase(resuming) {
 		m.must(func(s *state) { s.resume(t) })
 	}
-	for _, t := range (s.blocked + s.gated).ids() {
-		if s.run != executor.Running {
-			m.must(func(s *state) { s.refuse(t, shutdown) })
-		}
-		if s.tasks[t].abandoned {
-			m.must(func(s *state) { s.refuse(t, contextEnded) })
-		}
-		if s.now >= s.tasks[t].givesUp {
-			m.must(func(s *state) { s.refuse(t, saturated) })
-		}
+	for _, l := range []line{s.blocked, s.gated} {
+		m.inTurn(l.ids(), func(id) bool { return s.run != executor.Running }, func(s *state, t id) { s.refuse(t, shutdown) })
+		m.inTurn(l.ids(), func(t id) bool { return s.tasks[t].abandoned }, func(s *state, t id) { s.refuse(t, contextEnded) })
+		m.inTurn(l.ids(), func(t id) bool { return s.now >= s.tasks[t].givesUp }, func(s *state, t id) { s.refuse(t, saturated) })
 	}
 	if s.run != executor.Running {
 		return
@@ -183,13 +185,13 @@ func (m *moves) squeezeIn(t id) {
 
 func (m *moves) ofWaiters() {
 	s := m.from
+	m.inTurn(s.where(func(t *task, r *request) bool { return t.Running && t.Cause == 0 && r.Timeout }),
+		func(t id) bool { return s.now >= s.tasks[t].began+runLimit },
+		func(s *state, t id) { s.tasks[t].Cause = timedOut })
 	for t := id(1); t <= s.born; t++ {
 		task := &s.tasks[t]
 		if task.phase == waiting && task.abandoned && s.requests[t].hasFuture() {
 			m.must(func(s *state) { s.drop(t, contextEnded) })
-		}
-		if task.Running && task.Cause == 0 && s.requests[t].Timeout && s.now >= task.began+runLimit {
-			m.must(func(s *state) { s.tasks[t].Cause = timedOut })
 		}
 		switch other := task.awaits; {
 		case !task.Joining || task.hosts != 0:
@@ -260,6 +262,7 @@ func (s *state) handOver(t id) {
 
 func (s *state) start(t id, seat phase) {
 	s.unlist(t)
+	s.stamp(t) // so that states do not differ by how t got here
 	task, r := &s.tasks[t], &s.requests[t]
 	task.phase, task.began, task.Running = seat, s.now, true
 	task.Runs++
@@ -330,7 +333,6 @@ func (s *state) grow(t id) bool {
 		s.rest()
 		return false
 	}
-	s.stamp(t)
 	s.start(t, onWorker)
 	s.answer(t, 0)
 	return true
