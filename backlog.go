@@ -2,7 +2,7 @@ package executor
 
 import (
 	"context"
-	"slices"
+	"math"
 
 	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/list"
@@ -13,8 +13,7 @@ import (
 // group is one lane as wide as its limit, and a key is a lane of width one. The rest wait here, where
 // they occupy no worker, and each task that ends sends in the next of its lane.
 //
-// While it has unfinished tasks, the backlog is one of the pool's dependents, and keeps its workers
-// from leaving after Shutdown.
+// A backlog of unbounded width holds nothing back, so its tasks are only counted.
 type backlog struct {
 	pool  *Pool
 	lanes lanes
@@ -26,11 +25,12 @@ type backlog struct {
 	joiners park.Lot // and here until that, or until there is a task to help with
 	tracks  bool     // whether sent is kept
 
-	_          park.Pad
-	mu         latch.Latch // counts unfinished
-	unfinished int         // guarded by mu
-	waiting    int         // guarded by mu: the unfinished tasks that are in no pool yet
-	sent       []*member   // guarded by mu: tasks sent to the pool, among them all that have not started
+	unfinished unfinished
+
+	mu      latch.Latch // its count is 1 while lanes is full
+	waiting int         // guarded by mu: the unfinished tasks that are in no pool yet
+	sent    []*member   // guarded by mu: tasks sent to the pool, among them all that have not started
+	sweepAt int         // guarded by mu: the length at which sent is next rid of the others
 }
 
 // lanes is what a backlog serves. Every method but stop is called under the backlog's lock.
@@ -56,6 +56,8 @@ type member struct {
 	next *member
 }
 
+const unboundedWidth = math.MaxInt
+
 // seating finds a member's lane and gives it up. Both methods are called under the backlog's lock.
 type seating interface {
 	findLane() *lane
@@ -66,7 +68,16 @@ func (b *backlog) init(p *Pool, l lanes, width int) {
 	b.pool, b.lanes, b.width, b.node.Value, b.room.Fair = p, l, width, b, true
 }
 
-func (b *backlog) unlock() { b.mu.Unlock(int64(b.unfinished)) }
+func (b *backlog) unlock() {
+	var full int64
+	if b.lanes.full() {
+		full = 1
+	}
+	b.mu.Unlock(full)
+}
+
+// hasRoom is true after a shutdown too, so that a waiting submitter goes on to be refused.
+func (b *backlog) hasRoom() bool { return b.mu.Count() == 0 || b.pool.State() != Running }
 
 // patience is what a submitter waits for.
 type patience uint8
@@ -79,28 +90,47 @@ const (
 	waitForAll              = waitForBacklog | waitForPool
 )
 
-// add accepts m, whose owner is a seating, or returns why not. The caller must then pass a refused
-// member to retire.
+// add accepts m, whose owner is a seating, or returns why not. Either way, the caller sees to it
+// that m is passed to retire.
 func (b *backlog) add(ctx context.Context, m *member, patience patience) (err error) {
-	var send bool
+	b.countIn(m)
+	send := b.width == unboundedWidth
 	try := func() (decided bool) {
 		b.mu.Lock()
-		if decided = patience&waitForBacklog == 0 || b.hasRoomLocked(); decided {
-			send, err = b.accept(m)
+		if decided = patience&waitForBacklog == 0 || b.hasRoom(); decided {
+			send, err = b.seat(m)
 		}
 		b.unlock()
 		return decided
 	}
-	if !try() && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
+	if !send && !try() && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
 		return contextError(ctx)
 	}
 	if send {
 		return b.send(ctx, m, patience)
 	}
-	if err != nil {
-		b.pool.tryTerminate() // accept may have counted the backlog for a moment
-	}
 	return err
+}
+
+// seat puts m in its lane, and reports whether it is for the pool at once. The caller holds mu.
+func (b *backlog) seat(m *member) (send bool, err error) {
+	if !m.task().welcomeIn(b.pool.State()) {
+		return false, ErrShutdown
+	}
+	l := m.owner.(seating).findLane()
+	m.lane = l
+	if l.active < b.width {
+		l.active++
+		return true, nil
+	}
+	if l.first == nil {
+		l.first = m
+	} else {
+		l.last.next = m
+	}
+	l.last = m
+	b.waiting++
+	return false, nil
 }
 
 // send admits a new member to the pool, past its policy.
@@ -123,52 +153,6 @@ func (b *backlog) send(ctx context.Context, m *member, patience patience) (err e
 	return err
 }
 
-func (b *backlog) hasRoom() bool {
-	b.mu.Lock()
-	defer b.unlock()
-	return b.hasRoomLocked()
-}
-
-// hasRoomLocked is true after a shutdown too, so that the submitter goes on to be refused.
-func (b *backlog) hasRoomLocked() bool { return !b.lanes.full() || b.pool.State() != Running }
-
-// accept counts m in, and reports whether it is for the pool at once. The caller holds mu.
-func (b *backlog) accept(m *member) (send bool, err error) {
-	if b.unfinished++; b.unfinished == 1 {
-		m.late = false // whichever task added it has ended
-		b.pool.dependents.backlogs.Add(1)
-		b.pool.dependents.add(&b.node)
-	}
-	if !m.task().welcomeIn(b.pool.State()) {
-		b.countOut()
-		return false, ErrShutdown
-	}
-	l := m.owner.(seating).findLane()
-	m.lane = l
-	if l.active < b.width {
-		l.active++
-		return true, nil
-	}
-	if l.first == nil {
-		l.first = m
-	} else {
-		l.last.next = m
-	}
-	l.last = m
-	b.waiting++
-	return false, nil
-}
-
-// countOut reports whether the last unfinished task has gone. The caller holds mu.
-func (b *backlog) countOut() bool {
-	if b.unfinished--; b.unfinished > 0 {
-		return false
-	}
-	b.pool.dependents.remove(&b.node)
-	b.pool.dependents.backlogs.Add(-1)
-	return true
-}
-
 // pop takes the first waiting task of l, and counts it as active. The caller holds mu.
 func (b *backlog) pop(l *lane) *member {
 	m := l.first
@@ -180,33 +164,25 @@ func (b *backlog) pop(l *lane) *member {
 	return m
 }
 
-// retire counts out a member that has ended, and sends the next of its lane to the pool. Once the
-// pool is stopping, those that wait are left for shutDown.
+// retire counts out a member that has ended or been refused, and sends the next of its lane to the
+// pool. Once the pool is stopping, those that wait are left for shutDown.
 func (b *backlog) retire(m *member) {
-	p, l := b.pool, m.lane
-	if l == nil {
-		return // it was never counted in
+	if l := m.lane; l != nil {
+		var next *member
+		b.mu.Lock()
+		if l.active--; l.first != nil && l.active < b.width && b.pool.enterLate(l.first) {
+			next = b.pop(l)
+		} else if l.active == 0 && l.first == nil {
+			m.owner.(seating).laneEmptied()
+		}
+		b.unlock()
+		b.room.Wake()
+		if next != nil {
+			b.pool.resumeEntered(next.task())
+			b.track(next)
+		}
 	}
-	var next *member
-	b.mu.Lock()
-	if l.active--; l.first != nil && l.active < b.width && p.enterLate(l.first) {
-		next = b.pop(l)
-	} else if l.active == 0 && l.first == nil {
-		m.owner.(seating).laneEmptied()
-	}
-	idle := b.countOut()
-	b.unlock()
-
-	b.room.Wake()
-	switch {
-	case idle:
-		b.idle.Wake()
-		b.joiners.Wake()
-		p.tryTerminate()
-	case next != nil:
-		p.resumeEntered(next.task())
-		b.track(next)
-	}
+	b.countOut()
 }
 
 // enterLate passes the gate for a member that was accepted before any shutdown. Doing so before it
@@ -217,12 +193,13 @@ func (p *Pool) enterLate(m *member) bool {
 }
 
 func (b *backlog) shutDown(s State) (tasks []Task) {
-	defer b.room.Wake()
-	if s != Stopping {
-		return nil
+	if s == Stopping && !b.isIdle() {
+		b.lanes.stop()
+		tasks = b.claimWaiting()
 	}
-	b.lanes.stop()
-	return b.claimWaiting()
+	b.room.Wake()
+	b.resignIfIdle()
+	return tasks
 }
 
 // dropWaiting drops the tasks that are in no pool yet.
@@ -243,57 +220,4 @@ func (b *backlog) claimWaiting() (tasks []Task) {
 		}
 	}
 	return tasks
-}
-
-// track lets help find a member that has been sent to the pool.
-func (b *backlog) track(m *member) {
-	if !b.tracks {
-		return
-	}
-	b.mu.Lock()
-	if len(b.sent) > 2*b.unfinished+sweepEvery {
-		b.sent = slices.DeleteFunc(b.sent, func(m *member) bool { return m.phase() != pending })
-	}
-	b.sent = append(b.sent, m)
-	b.unlock()
-	b.joiners.Wake()
-}
-
-func (b *backlog) isIdle() bool { return b.mu.Count() == 0 }
-
-// wait waits until nothing is unfinished.
-func (b *backlog) wait(ctx context.Context) error {
-	if b.isIdle() || b.idle.Await(ctx, park.Forever, b.isIdle, b.isIdle) == nil {
-		return nil
-	}
-	return contextError(ctx)
-}
-
-// help is wait, but passes each member that may not have started to take, the newest first. That
-// keeps a recursive walk depth-first, and its queue short.
-func (b *backlog) help(take func(*member)) {
-	for {
-		var m *member
-		try := func() bool {
-			b.mu.Lock()
-			defer b.unlock()
-			if n := len(b.sent) - 1; n >= 0 {
-				m, b.sent[n], b.sent = b.sent[n], nil, b.sent[:n]
-			}
-			return m != nil || b.unfinished == 0
-		}
-		if !try() {
-			_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
-		}
-		if m == nil {
-			return
-		}
-		take(m)
-	}
-}
-
-func (b *backlog) canHelp() bool {
-	b.mu.Lock()
-	defer b.unlock()
-	return len(b.sent) > 0 || b.unfinished == 0
 }

@@ -10,18 +10,19 @@ import (
 
 // dependent is something outside the queue and the workers that must hear of a shutdown.
 type dependent interface {
-	// shutDown is told the pool's new state. At Stopping it cancels what it runs, and claims and
+	// shutDown is told the pool's state. At Stopping it cancels what it runs, and claims and
 	// returns the tasks that it holds back.
 	shutDown(s State) []Task
 }
 
-// dependents holds the backlogs that have unfinished tasks and the futures that have a scope. Each
+// dependents holds the backlogs that may have unfinished tasks and the futures that have a scope. Each
 // joins and then reads the state; a shutdown raises the state and then tells them.
 type dependents struct {
 	backlogs atomic.Int32
 
-	mu  sync.Mutex
-	all list.List[dependent] // guarded by mu
+	mu   sync.Mutex
+	all  list.List[dependent] // guarded by mu
+	kept int                  // guarded by mu: the least length of all since the last pruning
 }
 
 func (d *dependents) add(n *list.Node[dependent]) {
@@ -33,6 +34,7 @@ func (d *dependents) add(n *list.Node[dependent]) {
 func (d *dependents) remove(n *list.Node[dependent]) {
 	d.mu.Lock()
 	d.all.Remove(n)
+	d.kept = min(d.kept, d.all.Len())
 	d.mu.Unlock()
 }
 
@@ -44,4 +46,17 @@ func (d *dependents) tell(s State) (tasks []Task) {
 		tasks = append(tasks, dep.shutDown(s)...)
 	}
 	return tasks
+}
+
+// prune lets idle backlogs that nobody waited for resign, whenever the list has doubled.
+func (d *dependents) prune() {
+	d.mu.Lock()
+	due := d.all.Len() > 2*d.kept+sweepEvery
+	if due {
+		d.kept = d.all.Len()
+	}
+	d.mu.Unlock()
+	if due {
+		d.tell(Running)
+	}
 }

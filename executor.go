@@ -58,6 +58,7 @@ type Pool struct {
 
 	holds      atomic.Int32 // see hold
 	preparing  atomic.Int32 // workers without a task that are still inside a user's factory
+	sealed     atomic.Bool  // see seal
 	lingering  atomic.Bool  // the last worker has expired, and stays for tasks that are not due
 	rejected   atomic.Uint64
 	dropped    atomic.Uint64
@@ -108,6 +109,9 @@ func newPool(kind preset, core, maximum int, opts []Option, newQueue func(*Pool,
 		return nil, err
 	}
 	p.queue.init(q, inQueue)
+	if p.queue.sealer != nil {
+		p.gate.Store(1)
+	}
 	p.outside.init(p, nil)
 	p.settings.Store(&c.settings)
 	p.ctl.store(ctlOf(Running, 0))
@@ -197,12 +201,21 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 }
 
 // enqueue offers t to the queue, as if its capacity were larger by extra.
-func (p *Pool) enqueue(t Task, extra int) (bool, error) {
-	if !p.enter(t) {
-		return false, ErrShutdown
+func (p *Pool) enqueue(t Task, extra int) (queued bool, _ error) {
+	if p.queue.sealer != nil && extra == 0 && p.State() == Running {
+		t.placeIn(inQueue)
+		queued = p.queue.Offer(t) // inside the gate until the queue is sealed
+		if !queued && p.State() == Running {
+			return false, nil
+		}
 	}
-	queued := p.queue.offer(t, extra)
-	p.leave()
+	if !queued {
+		if !p.enter(t) {
+			return false, ErrShutdown
+		}
+		queued = p.queue.offer(t, extra)
+		p.leave()
+	}
 	if queued {
 		p.ensureWorker()
 	}

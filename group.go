@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
 )
 
 // Group runs functions on a shared pool and waits for them, as errgroup does on goroutines of its
@@ -82,7 +81,7 @@ func (g *Group) init(ctx context.Context, e Executor, opts []GroupOption) error 
 			return err
 		}
 	}
-	g.backlog.init(p, (*groupLanes)(g), cmp.Or(g.limit, math.MaxInt))
+	g.backlog.init(p, (*groupLanes)(g), cmp.Or(g.limit, unboundedWidth))
 	g.backlog.tracks = p.taskIn(ctx) != nil
 	g.parent = ctx
 	g.ctx, g.cancel = context.WithCancelCause(ctx)
@@ -124,10 +123,8 @@ func (g *Group) add(ctx, wait context.Context, t *groupTask, o owner, patience p
 		patience = waitForNothing
 		t.late = adder.job != nil && adder.job.kind == groupJob && adder.job.owner.scope() == g.ctx
 	}
-	err := p.describe(lendValues(ctx), &t.info, nil)
-	if err == nil {
-		err = g.backlog.add(wait, &t.member, patience)
-	}
+	p.lend(lendValues(ctx), &t.info)
+	err := g.backlog.add(wait, &t.member, patience)
 	if err != nil {
 		t.end(err)
 	}

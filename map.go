@@ -11,18 +11,20 @@ import (
 )
 
 // A Map reads ahead by twice its concurrency, so that workers have items while the consumer catches
-// up. The floor keeps a small pool from waiting on the consumer after every other item.
+// up. The floors keep a small pool from waiting on the consumer after every other item; the cap is
+// there because a cached pool's maximum is no guide.
 const (
-	minWindow          = 16
-	defaultConcurrency = 1024 // at most, without Limit: a cached pool's maximum is no guide
+	minLimitedWindow = 16
+	minWindow        = 128
+	maxWindow        = 2048
 )
 
 // Map applies fn to each item of in, on e, and yields the results in the order of the input, or with
 // [Unordered] as they finish.
 //
 // It reads in lazily, on the goroutine that ranges over the result, and holds a window of items
-// that it has read and not yielded: twice the [Limit], or without one twice the pool's maximum up to
-// 2,048, and at least 16. While in blocks, nothing is yielded.
+// that it has read and not yielded: twice the [Limit] and at least 16, or without one twice the pool's
+// maximum and from 128 to 2,048. While in blocks, nothing is yielded.
 //
 // The first error cancels the other calls and is the last thing yielded, unless errors are
 // collected. So is the reason when ctx ends or the pool refuses an item, so a Map that is cut short
@@ -66,11 +68,10 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 		g.backlog.help(func(item *member) { item.dropIfPending(context.Canceled) })
 	}()
 
-	window := g.limit
-	if window == 0 {
-		window = min(g.backlog.pool.settings.Load().maximum, defaultConcurrency)
+	window := min(max(2*g.backlog.pool.settings.Load().maximum, minWindow), maxWindow)
+	if g.limit > 0 {
+		window = max(2*min(g.limit, maxWorkers), minLimitedWindow)
 	}
-	window = max(2*min(window, maxWorkers), minWindow)
 
 	var refusal error
 	for v := range in {

@@ -87,11 +87,11 @@ func TestMapReadsLazilyAndHoldsABoundedWindow(t *testing.T) {
 		running, window int
 	}
 	bubbleFor(t, map[string]sizes{
-		"no limit":    {nil, 20, 40},
+		"no limit":    {nil, 20, 128},
 		"limit":       {[]executor.GroupOption{executor.Limit(10)}, 10, 20},
 		"small limit": {[]executor.GroupOption{executor.Limit(2), executor.Unordered()}, 2, 16},
 	}, func(t *testing.T, c sizes) {
-		in := &naturals{n: 100}
+		in := &naturals{n: 300}
 		var inside overlap
 		results := executor.Map(t.Context(), closing(t)(executor.NewFixed(20)), in.all, func(ctx context.Context, i int) (int, error) {
 			defer inside.enter()()
@@ -104,7 +104,7 @@ func TestMapReadsLazilyAndHoldsABoundedWindow(t *testing.T) {
 			held = max(held, in.read-yielded)
 			yielded++
 		}
-		assert.Equal(t, 100, yielded)
+		assert.Equal(t, 300, yielded)
 		assert.Equal(t, c.window, held)
 		assert.EqualValues(t, c.running, inside.most.Load())
 	})

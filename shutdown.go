@@ -11,6 +11,7 @@ func (p *Pool) Shutdown() {
 	p.hold()
 	defer p.release()
 	p.advanceRunState(ShuttingDown)
+	p.seal()
 	p.nudgeBlocked()
 	p.dependents.tell(ShuttingDown)
 	if p.preset == scheduled {
@@ -29,6 +30,7 @@ func (p *Pool) stop(asked bool) []Task {
 	defer p.release()
 	p.watchQueued()
 	p.advanceRunState(Stopping)
+	p.seal()
 	p.interruptIdleWorkers()
 	tasks := p.drainQueue()
 
@@ -109,6 +111,15 @@ func (p *Pool) enter(t Task) bool {
 func (p *Pool) leave() {
 	if p.gate.Add(-1) == 0 && p.State() != Running {
 		p.tryTerminate()
+	}
+}
+
+// seal follows the end of Running. A queue that can be sealed spares submitters the gate's two atomic
+// operations: a count of one stands for all of them from the start, until their Offers can only fail.
+func (p *Pool) seal() {
+	if q := p.queue.sealer; q != nil && !p.sealed.Swap(true) {
+		q.Seal()
+		p.leave()
 	}
 }
 

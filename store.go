@@ -13,6 +13,7 @@ type store struct {
 	queue.BlockingQueue[Task]
 	elastic queue.Elastic[Task] // the same queue, or nil
 	place   place
+	sealer  sealer // the same queue, if it is an Array or a Linked
 
 	_ park.Pad
 	// tombstones is raised by whoever claims a task in the queue, and lowered by whoever removes a
@@ -20,12 +21,18 @@ type store struct {
 	tombstones atomic.Int64
 }
 
+type sealer interface{ Seal() }
+
 // sweepEvery is how many tombstones gather between looks at whether they are half the queue.
 const sweepEvery = 64
 
 func (s *store) init(q queue.BlockingQueue[Task], place place) {
 	s.BlockingQueue, s.place = q, place
 	s.elastic, _ = q.(queue.Elastic[Task])
+	switch q.(type) { // and not a type that embeds one, whose Offer may differ from its OfferOver
+	case *queue.Array[Task], *queue.Linked[Task]:
+		s.sealer = q.(sealer)
+	}
 }
 
 func (s *store) buried() int { return int(max(s.tombstones.Load(), 0)) }
@@ -61,7 +68,7 @@ func (s *store) isHoldingBack() bool {
 func (s *store) offer(t Task, extra int) bool {
 	t.placeIn(s.place)
 	switch {
-	case extra > 0 && s.elastic != nil:
+	case s.sealer != nil || extra > 0 && s.elastic != nil:
 		return s.elastic.OfferOver(t, extra)
 	case extra > 0 && s.buried() > 0:
 		s.sweep()

@@ -106,13 +106,7 @@ func (p *Pool) describe(lent context.Context, info *taskInfo, opts []TaskOption)
 	if lent == nil {
 		return nilArgument("context")
 	}
-	if !isBackground(lent) {
-		info.lent = lent
-	}
-	if p.settings.Load().observers != nil {
-		info.at = p.now()
-	}
-	if len(opts) == 0 {
+	if p.lend(lent, info); len(opts) == 0 {
 		return nil
 	}
 	if info.opts == nil {
@@ -134,4 +128,14 @@ func (p *Pool) describe(lent context.Context, info *taskInfo, opts []TaskOption)
 		return checkPolicy(p.preset, o.policy)
 	}
 	return nil
+}
+
+// lend gives a new task its context and, if anybody is timing, its time.
+func (p *Pool) lend(lent context.Context, info *taskInfo) {
+	if !isBackground(lent) {
+		info.lent = lent
+	}
+	if p.settings.Load().observers != nil {
+		info.at = p.now()
+	}
 }

@@ -37,6 +37,7 @@ type fifo[T any] struct {
 	takers   park.Lot
 	putters  park.Lot
 	capacity atomic.Int64 // written under the tail's lock
+	sealed   bool         // guarded by the tail's lock
 	spare    atomic.Pointer[segment[T]]
 	_        park.Pad
 	tail     end[T]
@@ -59,13 +60,22 @@ func (q *fifo[T]) init(capacity int, first *segment[T]) {
 }
 
 // Offer adds v if there is room now.
-func (q *fifo[T]) Offer(v T) bool { return q.OfferOver(v, 0) }
+func (q *fifo[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 
 // OfferOver is Offer as if the capacity were larger by extra.
-func (q *fifo[T]) OfferOver(v T, extra int) bool {
+func (q *fifo[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
+
+// Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
+// working. A pool seals its queue as it shuts down.
+func (q *fifo[T]) Seal() {
+	defer q.tail.count.UnlockLong(q.tail.count.LockLong())
+	q.sealed = true
+}
+
+func (q *fifo[T]) offer(v T, extra int, evenIfSealed bool) bool {
 	tail := &q.tail
 	n := tail.count.Lock()
-	if n >= tail.until && !q.findRoom(extra) {
+	if q.sealed && !evenIfSealed || n >= tail.until && !q.findRoom(extra) {
 		tail.count.Unlock(n)
 		return false
 	}
@@ -153,7 +163,7 @@ func (q *fifo[T]) retire() {
 
 // Put adds v, waiting for room. It fails with ctx's error.
 func (q *fifo[T]) Put(ctx context.Context, v T) error {
-	return put(ctx, &q.putters, v, q.Offer, func() bool { return q.Len() < q.Cap() })
+	return put(ctx, &q.putters, v, q.OfferOver, func() bool { return q.Len() < q.Cap() })
 }
 
 // Take removes the oldest item, waiting for one. It fails with ctx's error.

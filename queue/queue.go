@@ -77,11 +77,11 @@ func mustCapacity(capacity int) int {
 }
 
 // put is Put for a queue that wakes putters whenever it makes room.
-func put[T any](ctx context.Context, putters *park.Lot, v T, offer func(T) bool, hasRoom func() bool) error {
-	if offer(v) {
+func put[T any](ctx context.Context, putters *park.Lot, v T, offer func(T, int) bool, hasRoom func() bool) error {
+	if offer(v, 0) {
 		return nil
 	}
-	return putters.Await(ctx, park.Forever, func() bool { return offer(v) }, hasRoom)
+	return putters.Await(ctx, park.Forever, func() bool { return offer(v, 0) }, hasRoom)
 }
 
 // take is Take for a queue that wakes takers whenever an item can be taken.

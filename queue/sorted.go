@@ -110,7 +110,7 @@ func (q *sorted[T]) Poll() (v T, ok bool) {
 
 // Put adds v, waiting for room. It fails with ctx's error.
 func (q *sorted[T]) Put(ctx context.Context, v T) error {
-	return put(ctx, &q.putters, v, q.Offer, func() bool { return q.Len() < q.Cap() })
+	return put(ctx, &q.putters, v, q.OfferOver, func() bool { return q.Len() < q.Cap() })
 }
 
 // Take removes the first item, waiting until one can be taken. It fails with ctx's error.

@@ -1,0 +1,126 @@
+package executor
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/executor/executor/internal/park"
+)
+
+// unfinished counts a backlog's tasks. Submitters and workers each write a cache line of their own,
+// and the two are compared only when somebody waits for the backlog or the pool is shutting down.
+//
+// From its first task on, the backlog is enrolled among the pool's dependents, and keeps the workers
+// from leaving after Shutdown. It resigns when it is found idle:
+//
+//	countIn:       count the task, then read enrolled
+//	resignIfIdle:  clear enrolled, then compare the counts
+//
+// Either the submitter enrols it again, or it sees the task and stays.
+type unfinished struct {
+	enrolled atomic.Bool // written under backlog.mu
+	_        park.Pad
+	added    atomic.Int64
+	_        park.Pad
+	ended    atomic.Int64
+	_        park.Pad
+}
+
+func (b *backlog) isIdle() bool { return b.unfinished.ended.Load() == b.unfinished.added.Load() }
+
+func (b *backlog) countIn(m *member) {
+	u, d := &b.unfinished, &b.pool.dependents
+	if u.added.Add(1); u.enrolled.Load() {
+		return
+	}
+	b.mu.Lock()
+	if !u.enrolled.Load() {
+		m.late = false // whichever task added it has ended
+		d.backlogs.Add(1)
+		d.add(&b.node)
+		u.enrolled.Store(true)
+	}
+	b.unlock()
+	d.prune()
+}
+
+func (b *backlog) countOut() {
+	b.unfinished.ended.Add(1)
+	if (b.idle.Occupied() || b.joiners.Occupied() || b.pool.State() != Running) && b.isIdle() {
+		b.idle.Wake()
+		b.joiners.Wake()
+		b.resignIfIdle()
+	}
+}
+
+func (b *backlog) resignIfIdle() {
+	u, d := &b.unfinished, &b.pool.dependents
+	if !b.isIdle() {
+		return
+	}
+	b.mu.Lock()
+	if u.enrolled.Swap(false) {
+		if b.isIdle() {
+			d.remove(&b.node)
+			d.backlogs.Add(-1)
+		} else {
+			u.enrolled.Store(true)
+		}
+	}
+	b.unlock()
+	b.pool.tryTerminate()
+}
+
+// wait waits until nothing is unfinished.
+func (b *backlog) wait(ctx context.Context) error {
+	if b.isIdle() || b.idle.Await(ctx, park.Forever, b.isIdle, b.isIdle) == nil {
+		b.resignIfIdle()
+		return nil
+	}
+	return contextError(ctx)
+}
+
+// track lets help find a member that has been sent to the pool.
+func (b *backlog) track(m *member) {
+	if !b.tracks {
+		return
+	}
+	b.mu.Lock()
+	if len(b.sent) >= b.sweepAt {
+		b.sent = slices.DeleteFunc(b.sent, func(m *member) bool { return m.phase() != pending })
+		b.sweepAt = 2*len(b.sent) + sweepEvery
+	}
+	b.sent = append(b.sent, m)
+	b.unlock()
+	b.joiners.Wake()
+}
+
+// help is wait, but passes each member that may not have started to take, the newest first. That
+// keeps a recursive walk depth-first, and its queue short.
+func (b *backlog) help(take func(*member)) {
+	for {
+		var m *member
+		try := func() bool {
+			b.mu.Lock()
+			defer b.unlock()
+			if n := len(b.sent) - 1; n >= 0 {
+				m, b.sent[n], b.sent = b.sent[n], nil, b.sent[:n]
+			}
+			return m != nil || b.isIdle()
+		}
+		if !try() {
+			_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
+		}
+		if m == nil {
+			return
+		}
+		take(m)
+	}
+}
+
+func (b *backlog) canHelp() bool {
+	b.mu.Lock()
+	defer b.unlock()
+	return len(b.sent) > 0 || b.isIdle()
+}
