@@ -48,6 +48,7 @@ var faults = []fault{
 
 	// Somebody is not waited for.
 	{"drain-ignores-gate", ".", "drainQueue", "p.awaitGate()", "", "submit-vs-shutdown-now"},
+	{"shutdown-ignores-offer", ".", "seal", "q.Seal()", "", "submit-vs-shutdown"},
 	{"shutdown-ignores-requeue", ".", "Shutdown", "p.awaitGate()", "", "requeue-vs-shutdown"},
 	{"termination-ignores-drops", ".", "tryTerminate", "p.holds.Load() == 0", "true", "cancel-vs-shutdown"},
 	{"termination-ignores-cleanup", ".", "tryTerminate", "p.workers.Len() == 0", "true", "cleanup"},

@@ -159,6 +159,50 @@ var backlogs = []scenario{
 		r.block(func() { g.add(background, nothing) })
 		r.race(cancel, r.open)
 	}},
+	{"key-reuse-vs-wait-and-shutdown", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		k := r.newKey(1)
+		must(k.execute(nothing))
+		sched.Settle()
+		r.race(func() { must(k.keyed.Wait(background)) }, r.pool.Shutdown, func() {
+			oneOf(k.execute(nothing), nil, executor.ErrShutdown)
+			oneOf(k.execute(nothing), nil, executor.ErrShutdown)
+		})
+		r.checkTerminated()
+	}},
+	{"key-reuse-vs-wait", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		k := r.newKey(1)
+		must(k.execute(nothing))
+		r.race(func() { must(k.keyed.Wait(background)) }, func() {
+			must(k.execute(untilStopped))
+			must(k.execute(nothing))
+		})
+		check(len(r.pool.ShutdownNow()) == 1, "ShutdownNow missed a key's successor")
+	}},
+	{"unawaited-group-vs-shutdown", onBoth, func(r *rig) {
+		r.start(2, 2, 1)
+		g := r.newGroup(background)
+		g.add(background, nothing)
+		r.race(func() { g.add(background, nothing) }, r.pool.Shutdown)
+		r.checkTerminated()
+		g.checkResult(g.Wait(), executor.ErrShutdown)
+	}},
+	{"group-go-vs-shutdown-now", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		r.idle(1)
+		g := r.newGroup(background)
+		r.race(func() { g.add(background, untilStopped) }, r.shutdownNow)
+		r.checkTerminated()
+		g.checkResult(g.Wait(), executor.ErrShutdown)
+	}},
+	{"group-wait-vs-last-function", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		g := r.newGroup(background)
+		g.add(background, func(ctx context.Context) { g.add(ctx, nothing) })
+		wait := func() { g.checkResult(g.Wait()) }
+		r.race(wait, wait)
+	}},
 }
 
 // key submits under one key.

@@ -5,11 +5,12 @@ import (
 	"runtime"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
 	"github.com/executor/executor/reject"
 )
 
 var shutdown = []scenario{
-	{"first-submit-vs-shutdown", onLinked, func(r *rig) {
+	{"first-submit-vs-shutdown", onStoring, func(r *rig) {
 		r.start(1, 1, 1)
 		r.race(r.executing(nothing, executor.ErrShutdown), r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
 		r.checkTerminated()
@@ -106,11 +107,18 @@ var shutdown = []scenario{
 		r.race(r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
 		r.checkTerminated()
 	}},
-	{"submit-vs-expiry-and-shutdown", onBoth, func(r *rig) {
+	{"submit-vs-expiry-and-shutdown", []queueKind{linked, synchronous, priority}, func(r *rig) {
 		r.start(0, 1, 1)
 		r.idle(1)
 		advance()
 		r.race(r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
+		r.checkTerminated()
+	}},
+	{"submit-vs-both-shutdowns", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		must(r.execute(untilStopped))
+		sched.Settle()
+		r.race(func() { oneOf(r.executeWatched(background, nothing), nil, executor.ErrShutdown) }, r.pool.Shutdown, r.shutdownNow)
 		r.checkTerminated()
 	}},
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxSteps is some twenty times the longest healthy execution. One that gets there is a livelock.
+	// maxSteps is far beyond the longest healthy execution. One that gets there is a livelock.
 	maxSteps = 30_000
 	// patience is how often a goroutine may yield and still keep its turn. A short search before
 	// sleeping fits within it; a loop that waits for another goroutine does not.

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	storyFrames = 4  // of the stack at which a goroutine stopped
-	storyStints = 60 // the rest of a livelock says nothing new
+	storyFrames = 4             // of the stack at which a goroutine stopped
+	storySteps  = maxSteps / 10 // the rest of a livelock says nothing new
 )
 
 // story records an execution for a reader. A nil story records nothing.
@@ -29,7 +29,7 @@ type stint struct {
 
 // reach notes that t has come to a step.
 func (s *story) reach(t *thread) {
-	if s == nil {
+	if s == nil || running.steps > storySteps {
 		return
 	}
 	if s.at == nil {
@@ -47,7 +47,7 @@ func (s *story) reach(t *thread) {
 
 // pass notes that t takes the step that it had reached.
 func (s *story) pass(t *thread) {
-	if s == nil {
+	if s == nil || running.steps > storySteps {
 		return
 	}
 	st := s.stintOf(t)
@@ -66,7 +66,7 @@ func (s *story) stintOf(t *thread) *stint {
 
 func (s *story) tell(e *execution) string {
 	var b strings.Builder
-	for _, st := range s.stints[:min(len(s.stints), storyStints)] {
+	for _, st := range s.stints {
 		fmt.Fprintf(&b, "g%d ran %s\n     %s\n", st.thread.id, strings.Join(st.through, " "), st.stop)
 	}
 	for _, t := range e.threads {
