@@ -22,6 +22,7 @@ var faults = []fault{
 	{"requeue-without-context-check", ".", "requeue", "s.dropIfAbandoned()", "", "requeue-vs-context"},
 	{"scope-without-state-check", ".", "scope", "f.pool.State() >= Stopping", "false", "context-vs-shutdown-now"},
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
+	{"resign-without-recheck", ".", "resignIfIdle", "if b.isIdle() {", "if true {", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.
 	{"searcher-keeps-wake-up", "internal/park", "leave", "l.wakeSlow()", "", "two-sleepers"},
