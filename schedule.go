@@ -96,6 +96,9 @@ func (s *series) finish(outcome Outcome, err error) {
 func (s *series) requeue() error {
 	p := s.pool
 	s.late = p.settings.Load().keepPeriodic
+	if s.phase() == cancelled {
+		return context.Canceled
+	}
 	if err := s.abandoned(); err != nil {
 		return err
 	}
