@@ -114,7 +114,7 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 
 // seat puts m in its lane, and reports whether it is for the pool at once. The caller holds mu.
 func (b *backlog) seat(m *member) (send bool, err error) {
-	if !m.task().welcomeIn(b.pool.State()) {
+	if b.pool.State() >= m.task().refusedFrom() {
 		return false, ErrShutdown
 	}
 	l := m.owner.(seating).findLane()
@@ -165,12 +165,13 @@ func (b *backlog) pop(l *lane) *member {
 }
 
 // retire counts out a member that has ended or been refused, and sends the next of its lane to the
-// pool. Once the pool is stopping, those that wait are left for shutDown.
+// pool. It passes the gate before that one leaves its lane, so ShutdownNow finds it in the lane or
+// in the queue.
 func (b *backlog) retire(m *member) {
 	if l := m.lane; l != nil {
 		var next *member
 		b.mu.Lock()
-		if l.active--; l.first != nil && l.active < b.width && b.pool.enterLate(l.first) {
+		if l.active--; l.first != nil && l.active < b.width && b.pool.enter(Stopping) {
 			next = b.pop(l)
 		} else if l.active == 0 && l.first == nil {
 			m.owner.(seating).laneEmptied()
@@ -183,13 +184,6 @@ func (b *backlog) retire(m *member) {
 		}
 	}
 	b.countOut()
-}
-
-// enterLate passes the gate for a member that was accepted before any shutdown. Doing so before it
-// leaves its lane means that ShutdownNow finds it in the one or in the queue.
-func (p *Pool) enterLate(m *member) bool {
-	m.late = true
-	return p.enter(m.task())
 }
 
 func (b *backlog) shutDown(s State) (tasks []Task) {

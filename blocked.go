@@ -193,7 +193,7 @@ func (p *Pool) serveFirst(admit func(Task) bool) bool {
 
 // admitBlocked moves blocked submitters' tasks to the queue while there is room.
 func (p *Pool) admitBlocked() {
-	if !p.enter(Task{}) {
+	if !p.enter(ShuttingDown) {
 		return
 	}
 	p.waitLine.mu.Lock()

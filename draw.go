@@ -25,6 +25,7 @@ func (p *Pool) poll(w *worker) (Task, bool) {
 // to a context that has ended, in which case it drops t.
 func (p *Pool) acquire(t Task, w *worker) bool {
 	if j := t.job(); j != nil {
+		w.markFree()
 		return p.acquireJob(j, w)
 	}
 	p.markBusy(w)
@@ -41,9 +42,7 @@ func (p *Pool) acquireFirst(t Task, w *worker) bool {
 
 func (p *Pool) acquireJob(j *job, w *worker) bool {
 	if !j.claim() {
-		if s := p.storeOf(j); s != nil {
-			s.tombstones.Add(-1)
-		}
+		j.exhume()
 		return false
 	}
 	if cause := j.abandoned(); cause != nil {
@@ -59,9 +58,39 @@ func (p *Pool) acquireJob(j *job, w *worker) bool {
 	return true
 }
 
+// markBusy counts w as busy with a new task. If it has yet to count the last one, it stays busy and
+// counts that instead: a run of Execute tasks costs one atomic operation each, not two.
 func (p *Pool) markBusy(w *worker) {
+	if w.uncounted {
+		w.uncounted = false
+		w.host.tally.within.Add(1)
+		return
+	}
 	w.host.tally.started.Add(1)
 	if p.growFirst {
 		p.ensureWorkerSlow()
 	}
+}
+
+// markFree counts w's last task, if it has yet to, and reports whether that freed it.
+func (w *worker) markFree() bool {
+	if !w.uncounted {
+		return false
+	}
+	w.uncounted = false
+	w.host.tally.completed.Add(1)
+	return true
+}
+
+// putBack moves a task to the ready list if the worker that drew it has become surplus. The task may
+// have come after maximum was lowered, and to start it would pass the bound. It keeps its place for
+// the count of tombstones.
+func (p *Pool) putBack(t Task) bool {
+	if p.ctl.load().workers() <= p.settings.Load().maximum || !p.enter(Stopping) {
+		return false
+	}
+	p.readyList().Offer(t)
+	p.interruptIdleWorkers()
+	p.leave()
+	return true
 }

@@ -193,7 +193,7 @@ func (p *Pool) admit(t Task) (admitted bool, err error) {
 // startWorker adds a worker for t, and reports whether the worker took t. Where t may not skip the
 // queue, the worker starts without it.
 func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
-	if p.preset.keepsOrder() && t.welcomeIn(p.State()) && (!p.isDue(t) || !p.isEmpty()) {
+	if p.preset.keepsOrder() && p.State() < t.refusedFrom() && (!p.isDue(t) || !p.isEmpty()) {
 		_, err := p.addWorker(Task{}, bound, &t)
 		return false, err
 	}
@@ -210,7 +210,7 @@ func (p *Pool) enqueue(t Task, extra int) (queued bool, _ error) {
 		}
 	}
 	if !queued {
-		if !p.enter(t) {
+		if !p.enter(t.refusedFrom()) {
 			return false, ErrShutdown
 		}
 		queued = p.queue.offer(t, extra)

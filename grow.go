@@ -36,7 +36,7 @@ func (p *Pool) needsWorkers(s State, first Task) bool {
 	if first.isZero() && s == ShuttingDown {
 		return !p.isEmpty()
 	}
-	return first.welcomeIn(s)
+	return s < first.refusedFrom()
 }
 
 // enlist makes the worker that raised the count to count, and puts it in the set.

@@ -102,6 +102,13 @@ func (j *job) steal() bool {
 	return true
 }
 
+// exhume counts out a tombstone that the caller has removed.
+func (j *job) exhume() {
+	if s := j.pool.storeOf(j); s != nil {
+		s.tombstones.Add(-1)
+	}
+}
+
 // dropIfPending drops the job with cause, unless it has started or been dropped.
 func (j *job) dropIfPending(cause error) {
 	if j.phase() != pending {
@@ -140,7 +147,10 @@ func (t Task) placeIn(where place) {
 	}
 }
 
-// welcomeIn reports whether a pool in state s admits t.
-func (t Task) welcomeIn(s State) bool {
-	return s == Running || s == ShuttingDown && t.job() != nil && t.job().late
+// refusedFrom returns the first state in which a pool does not admit t.
+func (t Task) refusedFrom() State {
+	if j := t.job(); j != nil && j.late {
+		return Stopping
+	}
+	return ShuttingDown
 }

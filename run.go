@@ -179,10 +179,13 @@ func (r *run) conclude() {
 		r.abort(tally)
 		return
 	}
-	if r.seat != onCaller {
+	j := r.task.job()
+	if j == nil && r.seat == onWorker && r.outcome == Succeeded {
+		r.host.worker.uncounted = true // nobody waits for it; see markBusy
+	} else if r.seat != onCaller {
 		tally.count(r.seat, r.outcome)
 	}
-	if j := r.task.job(); j != nil {
+	if j != nil {
 		j.owner.finish(r.outcome, r.err)
 	}
 }

@@ -102,7 +102,7 @@ func (s *series) requeue() error {
 	if err := s.abandoned(); err != nil {
 		return err
 	}
-	if !p.enter(s.task()) {
+	if !p.enter(s.task().refusedFrom()) {
 		return ErrShutdown
 	}
 	s.info.at = s.nextDue()

@@ -3,7 +3,6 @@ package executor
 import (
 	"errors"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/executor/executor/reject"
@@ -91,7 +90,6 @@ func (p *Pool) resize(change func(*settings)) error {
 	s := p.settings.Load()
 	if workers := p.ctl.load().workers(); workers > s.maximum || s.core < old.core && workers > s.core {
 		p.interruptIdleWorkers()
-		p.awaitIdleSurplus()
 	}
 	for range min(s.core-old.core, p.queued()) {
 		if !p.PrestartCoreWorker() {
@@ -107,18 +105,6 @@ func (p *Pool) resize(change func(*settings)) error {
 	}
 	p.nudgeBlocked()
 	return nil
-}
-
-// awaitIdleSurplus returns once no free worker is beyond maximum. Such a worker may be inside Take,
-// past its look at the settings, and could otherwise start a task that is submitted after the
-// resize. A busy worker looks again before it takes another.
-func (p *Pool) awaitIdleSurplus() {
-	for range maxStalls {
-		if c := p.census(); c.workers <= p.settings.Load().maximum || c.free <= c.preparing {
-			return
-		}
-		runtime.Gosched()
-	}
 }
 
 // SetQueueCapacity changes the capacity of a [queue.Elastic] queue, to at least 1. Shrinking drops

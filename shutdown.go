@@ -89,19 +89,19 @@ func (p *Pool) Drain(ctx context.Context) error {
 	return err
 }
 
-// enter lets a submitter offer t to the queue, unless the state forbids it. A function has no
+// enter lets a submitter offer a task to the queue, unless the state forbids it. A function has no
 // identity, so a task that slipped in behind a shutdown could not be taken out again. Instead:
 //
 //	submitter:  raise the gate count, read the state, Offer, lower the count  (enter, leave)
 //	shutdown:   raise the state, wait for a gate count of zero, then trust the queue
 //
 // Either the submitter sees the new state, or the shutdown sees the submitter.
-func (p *Pool) enter(t Task) bool {
-	if !t.welcomeIn(p.State()) {
+func (p *Pool) enter(refusedFrom State) bool {
+	if p.State() >= refusedFrom {
 		return false // without touching the count, so that it drains
 	}
 	p.gate.Add(1)
-	if t.welcomeIn(p.State()) {
+	if p.State() < refusedFrom {
 		return true
 	}
 	p.leave()

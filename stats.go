@@ -58,7 +58,7 @@ func (p *Pool) Stats() Stats {
 	for i := range p.tallies {
 		t := &p.tallies[i]
 		s.FailedTaskCount += t.failed.Load()
-		s.CompletedTaskCount += t.completed.Load() + t.joined.Load()
+		s.CompletedTaskCount += t.completed.Load() + t.within.Load()
 	}
 	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)
 	p.mainLock.Lock()

@@ -90,7 +90,7 @@ func (s *store) sweep() {
 	dead := func(t Task) bool {
 		dead := t.isTombstone()
 		if dead {
-			s.tombstones.Add(-1)
+			t.job().exhume()
 		}
 		return dead
 	}
@@ -111,9 +111,10 @@ func (s *store) withdraw(match func(Task) bool) []Task {
 	for _, t := range removed {
 		if t.claim() {
 			claimed = append(claimed, t)
+		} else {
+			t.job().exhume()
 		}
 	}
-	s.tombstones.Add(int64(len(claimed) - len(removed)))
 	clear(removed[len(claimed):])
 	return claimed
 }
@@ -125,7 +126,7 @@ func (s *store) evict(newcomer Task) (Task, bool) {
 		if !ok || t.claim() {
 			return t, ok
 		}
-		s.tombstones.Add(-1)
+		t.job().exhume()
 	}
 }
 

@@ -12,7 +12,7 @@ type tally struct {
 	started   atomic.Uint64
 	completed atomic.Uint64
 	aborted   atomic.Uint64 // busy spells that completed no task
-	joined    atomic.Uint64 // tasks completed within another's spell
+	within    atomic.Uint64 // tasks completed without ending a spell: joined, or followed at once by the next
 	failed    atomic.Uint64
 	_         [64 - 5*8]byte // a cache line each
 }
@@ -23,7 +23,7 @@ func (t *tally) count(seat seat, outcome Outcome) {
 	if seat == onWorker {
 		t.completed.Add(1)
 	} else {
-		t.joined.Add(1)
+		t.within.Add(1)
 	}
 	if outcome == Failed {
 		t.failed.Add(1)

@@ -41,7 +41,7 @@ func inTurn(ready, queued []Task) []Task {
 // the queue is full it goes to the ready list, which workers serve in turn with the queue. resume
 // fails only if the pool is stopping.
 func (p *Pool) resume(t Task) bool {
-	if !p.enter(t) {
+	if !p.enter(t.refusedFrom()) {
 		return false
 	}
 	p.resumeEntered(t)

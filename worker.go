@@ -7,12 +7,13 @@ import (
 // worker is one goroutine of a pool. Once it runs, only that goroutine writes its fields, apart
 // from node.
 type worker struct {
-	node     list.Node[*worker] // guarded by Pool.mainLock
-	id       int
-	host     host
-	named    *host // host with the labels of the last named task
-	cleanups []func()
-	turn     bool // the ready list comes before the queue
+	node      list.Node[*worker] // guarded by Pool.mainLock
+	id        int
+	host      host
+	named     *host // host with the labels of the last named task
+	cleanups  []func()
+	uncounted bool // it is still counted as busy with a task that has ended
+	turn      bool // the ready list comes before the queue
 }
 
 // workerSet holds each worker from before its factory runs until after its cleanup.
@@ -81,7 +82,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 		interrupt := p.interrupt.Load()
 		c, s := p.ctl.load(), p.settings.Load()
 		if c.state() >= Stopping || c.workers() > s.maximum {
-			if p.ctl.retireWorker(c) {
+			if w.markFree(); p.ctl.retireWorker(c) {
 				return Task{}, false
 			}
 			continue
@@ -89,6 +90,9 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 
 		t, ok := p.poll(w)
 		if !ok {
+			if w.markFree() && p.blocked.Load() > 0 {
+				continue // a submitter may have blocked because w looked busy
+			}
 			timed := s.coreTimeout || c.workers() > s.core
 			expired := timed && (timedOut || s.keepAlive == 0)
 			if p.mayExit(c, expired) {
@@ -106,6 +110,9 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 		if p.blocked.Load() > 0 && !t.isTombstone() { // which took no room
 			p.admitBlocked()
 		}
+		if p.settings.Load() != s && p.putBack(t) {
+			continue
+		}
 		if p.acquire(t, w) {
 			return t, true
 		}
@@ -115,6 +122,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 // processWorkerExit ends a worker, and replaces it if it died or the pool still needs it.
 func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 	if abrupt {
+		w.markFree()
 		p.ctl.loseWorker()
 		p.spawnWorker(toMaximum)
 	}

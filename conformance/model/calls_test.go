@@ -73,12 +73,12 @@ func (s *state) finish(t id, err why) {
 func (s *state) repeat(t id) {
 	task, r := &s.tasks[t], &s.requests[t]
 	switch {
+	case task.Settled:
+		s.drop(t, canceled)
 	case task.abandoned:
 		s.drop(t, contextEnded)
 	case s.run >= executor.Stopping || s.run == executor.ShuttingDown && !s.KeepPeriodic:
 		s.drop(t, shutdown)
-	case task.Settled:
-		s.drop(t, canceled)
 	case r.Entry == fixedDelay:
 		task.due = s.now + r.Period
 		s.enqueue(t)

@@ -13,7 +13,7 @@ type fault struct {
 var faults = []fault{
 	// A look that closes a race is left out.
 	{"sleep-without-recheck", "internal/park", "Await", "if ready() {", "if false {", "submit-vs-park"},
-	{"gate-without-recheck", ".", "enter", "if t.welcomeIn(p.State()) {", "if true {", "submit-vs-shutdown"},
+	{"gate-without-recheck", ".", "enter", "if p.State() < refusedFrom {", "if true {", "submit-vs-shutdown"},
 	{"queue-without-worker-check", ".", "enqueue", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"exit-without-queue-check", ".", "processWorkerExit", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"grow-first-without-recheck", ".", "markBusy", "p.ensureWorkerSlow()", "", "grow-first"},
@@ -22,6 +22,7 @@ var faults = []fault{
 	{"requeue-without-context-check", ".", "requeue", "s.dropIfAbandoned()", "", "requeue-vs-context"},
 	{"scope-without-state-check", ".", "scope", "f.pool.State() >= Stopping", "false", "context-vs-shutdown-now"},
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
+	{"free-without-line-check", ".", "getTask", "w.markFree() && p.blocked.Load() > 0", "w.markFree() && false", "block-vs"},
 	{"resign-without-recheck", ".", "resignIfIdle", "if b.isIdle() {", "if true {", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.
@@ -53,8 +54,8 @@ var faults = []fault{
 	{"shutdown-ignores-requeue", ".", "Shutdown", "p.awaitGate()", "", "requeue-vs-shutdown"},
 	{"termination-ignores-drops", ".", "tryTerminate", "p.holds.Load() == 0", "true", "cancel-vs-shutdown"},
 	{"termination-ignores-cleanup", ".", "tryTerminate", "p.workers.Len() == 0", "true", "cleanup"},
-	{"shrink-ignores-idle-surplus", ".", "resize", "p.awaitIdleSurplus()", "", "bound-after-shrink"},
-	{"successor-refused-after-shutdown", ".", "enterLate", "m.late = true", "", "successor-vs-shutdown"},
+	{"shrink-ignores-idle-surplus", ".", "getTask", "p.putBack(t)", "false", "bound-after-shrink"},
+	{"successor-refused-after-shutdown", ".", "retire", "enter(Stopping)", "enter(ShuttingDown)", "successor-vs-shutdown"},
 
 	// A step that only a race reaches is wrong.
 	{"timeout-beats-hand-off", "queue", "meet", "if !own.Remove(s) {", "if !own.Remove(s) && err == nil {", "last-expiry/synchronous"},

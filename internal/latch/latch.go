@@ -22,7 +22,7 @@ type Latch struct {
 // while the holder keeps the cache line and runs at full speed. After a few such waits the holder
 // has probably been preempted.
 const (
-	backoff = 1000
+	backoff = 2500
 	retries = 3
 )
 
