@@ -95,9 +95,13 @@ const (
 func (b *backlog) add(ctx context.Context, m *member, patience patience) (err error) {
 	b.countIn(m)
 	send := b.width == unboundedWidth
+	mayEnter := func() bool { return patience&waitForBacklog == 0 || b.hasRoom() }
 	try := func() (decided bool) {
+		if !mayEnter() {
+			return false
+		}
 		b.mu.Lock()
-		if decided = patience&waitForBacklog == 0 || b.hasRoom(); decided {
+		if decided = mayEnter(); decided {
 			send, err = b.seat(m)
 		}
 		b.unlock()

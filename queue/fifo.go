@@ -43,7 +43,10 @@ type fifo[T any] struct {
 	tail     end[T]
 	_        park.Pad
 	head     end[T]
-	_        park.Pad
+	// plenty says that the head's last look found several items. If not, the queue is likely to be
+	// empty, and to check that is cheaper than to lock.
+	plenty atomic.Bool
+	_      park.Pad
 }
 
 // end is one end of a fifo. Whoever needs both locks takes the tail's first.
@@ -132,10 +135,13 @@ func (q *fifo[T]) extend() {
 
 // Poll removes the oldest item, if there is one.
 func (q *fifo[T]) Poll() (v T, ok bool) {
+	if !q.plenty.Load() && !q.ready() {
+		return v, false
+	}
 	head := &q.head
 	n := head.count.Lock()
 	if n >= head.until {
-		if head.until = q.tail.count.Count(); n >= head.until {
+		if !q.findItems(n) {
 			head.count.Unlock(n)
 			return v, false
 		}
@@ -149,6 +155,15 @@ func (q *fifo[T]) Poll() (v T, ok bool) {
 	head.count.Unlock(n + 1)
 	q.putters.Wake()
 	return v, true
+}
+
+// findItems looks at the tail for the item after the first n. The caller holds the head's lock.
+func (q *fifo[T]) findItems(n int64) bool {
+	q.head.until = q.tail.count.Count()
+	if plenty := q.head.until > n+1; plenty != q.plenty.Load() {
+		q.plenty.Store(plenty)
+	}
+	return q.head.until > n
 }
 
 // retire moves the head on from a spent segment, which the tail has left. The caller holds the head's lock.

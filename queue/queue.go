@@ -91,7 +91,7 @@ func take[T any](ctx context.Context, takers *park.Lot, timeout time.Duration, p
 		v, ok = poll()
 		return ok
 	}
-	if ready() && try() {
+	if try() {
 		return v, nil
 	}
 	err := takers.Await(ctx, timeout, try, ready)

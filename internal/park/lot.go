@@ -13,6 +13,10 @@ import (
 // under testing/synctest.
 const Yields = 2
 
+// maxSearchers bounds the volunteers. With one, a pair of tasks would wake a worker and put another
+// to sleep; more than two gain nothing on two cores.
+const maxSearchers = 2
+
 // A Lot's state counts sleepers in its low half and searchers in its high half.
 const (
 	sleeper  = 1
@@ -64,12 +68,19 @@ func (l *Lot) wakeSlow() {
 }
 
 // Await calls try until it succeeds, sleeping in between, for a caller whose own first try has
-// failed. ready reports, without taking anything, whether a try could succeed. Await fails as
+// failed. A try that fails should be cheap. ready reports, without taking anything, whether a try could succeed. Await fails as
 // [Sleeper.Sleep] does; it has then taken nothing, and has passed on any wake-up that it was given.
 func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func() bool) error {
 	var s *Sleeper[struct{}]
 	for searching := l.volunteer(); ; searching = true {
-		if searching && search(try, ready, s != nil) {
+		// The search is written out here, because every frame that a goroutine returns through after
+		// a yield costs a mispredicted branch.
+		found := s != nil && try()
+		for i := 0; searching && !found && i < Yields; i++ {
+			runtime.Gosched()
+			found = try()
+		}
+		if found {
 			l.leave(s, ready)
 			return nil
 		}
@@ -84,23 +95,10 @@ func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func(
 	}
 }
 
-// volunteer makes the caller a searcher, unless there is one already or it would jump a fair line.
+// volunteer makes the caller a searcher, unless there are enough or it would jump a fair line.
 func (l *Lot) volunteer() bool {
 	state := l.state.Load()
-	return state < searcher && (state == 0 || !l.Fair) && l.state.CompareAndSwap(state, state+searcher)
-}
-
-func search(try, ready func() bool, woken bool) bool {
-	if woken && try() {
-		return true
-	}
-	for range Yields {
-		runtime.Gosched()
-		if ready() && try() {
-			return true
-		}
-	}
-	return false
+	return state < maxSearchers*searcher && (state == 0 || !l.Fair) && l.state.CompareAndSwap(state, state+searcher)
 }
 
 // enlist turns the caller into a sleeper. One that has slept before keeps its place at the front.
