@@ -61,10 +61,11 @@ func InvokeAny[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 		}
 		select {
 		case f := <-finished:
-			if f.err == nil {
-				return f.value, nil
+			value, failure := f.Get(ctx)
+			if failure == nil {
+				return value, nil
 			}
-			failures = append(failures, f.err)
+			failures = append(failures, failure)
 		case <-ctx.Done():
 			err = contextError(ctx)
 		}

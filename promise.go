@@ -11,18 +11,19 @@ import (
 )
 
 // promise is a future without its type: a job that settles once. Its channel, its scope and its
-// watch on the submitter's context are each made on demand, so most futures are one allocation.
+// watch on the submitter's context are each made on demand, and an error is kept with them, so most
+// futures are one allocation of two cache lines.
 type promise struct {
 	job
-	err error // written by the claimer before the phase becomes settled
 
 	mu   sync.Mutex    // once the state is observed, it also guards settling
 	done chan struct{} // guarded by mu
 	ties *ties         // guarded by mu
 }
 
-// ties are a promise's links to contexts.
+// ties are a promise's links to contexts, and its error.
 type ties struct {
+	err     error
 	unwatch func() bool
 	scope   context.Context
 	cancel  context.CancelCauseFunc
@@ -61,24 +62,30 @@ func (f *promise) isSettled() bool { return f.phase() >= settled }
 
 // finish settles a one-shot promise, unless Cancel has.
 func (f *promise) finish(outcome Outcome, err error) {
-	f.err = err
 	if o := f.info.opts; o != nil {
 		o.onDrop, o.policy = nil, nil // the future may outlive what they refer to
 	}
-	if outcome != Dropped {
-		err = errFinished
+	if outcome == Dropped {
+		f.settle(settled, err, err)
+	} else {
+		f.settle(settled, err, errFinished)
 	}
-	f.settle(settled, err)
 }
 
-// settle moves a claimed promise to a final phase and ends its scope with cause. It reports whether
-// this call did so.
-func (f *promise) settle(phase uint32, cause error) bool {
-	if f.state.CompareAndSwap(claimed, phase) {
+// settle moves a claimed promise to a final phase, with err, and ends its scope with cause. It
+// reports whether this call did so.
+func (f *promise) settle(phase uint32, err, cause error) bool {
+	if err == nil && f.state.CompareAndSwap(claimed, phase) {
 		return true
+	}
+	if f.isSettled() {
+		return false
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if err != nil && f.observe() {
+		f.tie().err = err
+	}
 	if !f.advance(claimed, phase) {
 		return false
 	}
@@ -111,13 +118,16 @@ func (f *promise) tie() *ties {
 // outcome returns the error of a settled promise, and whether the task's value may be read.
 func (f *promise) outcome() (hasValue bool, err error) {
 	if f.state.Load()&observed != 0 {
-		f.mu.Lock() // until settle has ended the scope
-		defer f.mu.Unlock()
+		f.mu.Lock() // also waits until settle has ended the scope
+		if f.ties != nil {
+			err = f.ties.err
+		}
+		f.mu.Unlock()
 	}
 	if f.phase() == cancelled {
 		return false, context.Canceled
 	}
-	return true, f.err
+	return true, err
 }
 
 func (f *promise) cancel() bool {
@@ -128,7 +138,7 @@ func (f *promise) cancel() bool {
 				return won
 			}
 		case claimed:
-			if f.settle(cancelled, context.Canceled) {
+			if f.settle(cancelled, nil, context.Canceled) {
 				return true
 			}
 		default:
@@ -143,7 +153,7 @@ func (f *promise) cancelPending() (stolen, won bool) {
 	if !f.steal() {
 		return false, false
 	}
-	won = f.settle(cancelled, context.Canceled)
+	won = f.settle(cancelled, nil, context.Canceled)
 	f.pool.drop(f.task(), context.Canceled, nil)
 	return true, won
 }

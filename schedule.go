@@ -9,15 +9,15 @@ import (
 
 // ScheduledFuture is the future of a delayed or periodic task. That of a periodic task settles only
 // when the series ends, and always with an error.
-type ScheduledFuture[T any] struct {
-	Future[T]
-	due atomic.Int64 // info.at, which a series moves, for Delay
-}
+type ScheduledFuture[T any] struct{ Future[T] }
 
 // Delay returns the time until the task, or its next run, is due. It is negative once that has
 // passed.
 func (f *ScheduledFuture[T]) Delay() time.Duration {
-	return time.Duration(f.due.Load() - f.pool.now())
+	if s, ok := f.owner.(*series); ok {
+		return time.Duration(s.due.Load() - f.pool.now())
+	}
+	return f.pool.untilDue(f.task())
 }
 
 // Schedule is [Submit] for a task that becomes due after delay. A negative delay is zero.
@@ -31,7 +31,9 @@ func Schedule[T any](ctx context.Context, s *ScheduledPool, delay time.Duration,
 
 func (f *ScheduledFuture[T]) schedule(ctx context.Context, delay time.Duration, opts []TaskOption) (*ScheduledFuture[T], error) {
 	due := later(f.pool.now(), int64(max(delay, 0)))
-	f.due.Store(due)
+	if s, ok := f.owner.(*series); ok {
+		s.due.Store(due)
+	}
 	if err := f.submit(ctx, opts, due); err != nil {
 		return nil, err
 	}
@@ -67,7 +69,8 @@ type series struct {
 	ScheduledFuture[struct{}]
 	period    int64
 	fixedRate bool
-	began     int64 // when the last run started
+	due       atomic.Int64 // info.at, which moves, for Delay
+	began     int64        // when the last run started
 }
 
 func (s *series) start(ctx context.Context, sp *ScheduledPool, delay time.Duration, fn func(context.Context) error, opts []TaskOption) (*ScheduledFuture[struct{}], error) {

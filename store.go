@@ -13,7 +13,8 @@ type store struct {
 	queue.BlockingQueue[Task]
 	elastic queue.Elastic[Task] // the same queue, or nil
 	place   place
-	sealer  sealer // the same queue, if it is an Array or a Linked
+	sealer  sealer      // the same queue, if it is a built-in one that stores tasks
+	sorted  sortedQueue // the same queue, if it is a Priority or a Delay
 
 	_ park.Pad
 	// tombstones is raised by whoever claims a task in the queue, and lowered by whoever removes a
@@ -22,6 +23,11 @@ type store struct {
 }
 
 type sealer interface{ Seal() }
+
+type sortedQueue interface {
+	DeleteFunc(match func(Task) bool) int
+	DeleteRecent(match func(Task) bool) bool
+}
 
 // sweepEvery is how many tombstones gather between looks at whether they are half the queue.
 const sweepEvery = 64
@@ -32,6 +38,8 @@ func (s *store) init(q queue.BlockingQueue[Task], place place) {
 	switch q.(type) { // and not a type that embeds one, whose Offer may differ from its OfferOver
 	case *queue.Array[Task], *queue.Linked[Task]:
 		s.sealer = q.(sealer)
+	case *queue.Priority[Task], *queue.Delay[Task]:
+		s.sealer, s.sorted = q.(sealer), q.(sortedQueue)
 	}
 }
 
@@ -79,6 +87,9 @@ func (s *store) offer(t Task, extra int) bool {
 // bury counts a new tombstone. Sweeping only when they are half the queue keeps the cost of each
 // constant.
 func (s *store) bury() {
+	if s.sorted != nil && s.sorted.DeleteRecent(Task.isTombstone) {
+		return // one more and one fewer
+	}
 	if n := s.tombstones.Add(1); n > 0 && n%sweepEvery == 0 && 2*n > int64(s.Len()) {
 		s.sweep()
 	}
@@ -94,8 +105,8 @@ func (s *store) sweep() {
 		}
 		return dead
 	}
-	if sorted, ok := s.BlockingQueue.(interface{ DeleteFunc(func(Task) bool) int }); ok {
-		sorted.DeleteFunc(dead)
+	if s.sorted != nil {
+		s.sorted.DeleteFunc(dead)
 	} else {
 		s.RemoveFunc(dead)
 	}

@@ -36,11 +36,16 @@ func executeCases() []benchCase {
 		t.work = compute
 		t.timed(func() { spread(t.n, cores(), t.do) })
 	}}
+	// The same goroutines and sleeps with nothing to hand over: what the runtime alone costs.
+	noPool := contender{"no-pool", baseline, func(t *trial) {
+		t.work = sleep
+		t.timed(func() { spread(t.n, max(1, t.n/10), t.do) })
+	}}
 	return append(cases, benchCase{
 		name: "sleep", n: 500_000, maxRounds: 3, headline: "10 ms sleeps on 50,000 workers",
 		targets: []target{faster(2, antsPool.name), faster(1, anyLibrary)},
-		contenders: versus(func(t *trial, open opener) { flood(1, size{workers: max(1, t.n/10)}, sleep)(t, open) },
-			oursDefault, antsPool, pondGo, goPool, channelPool),
+		contenders: append(versus(func(t *trial, open opener) { flood(1, size{workers: max(1, t.n/10)}, sleep)(t, open) },
+			oursDefault, antsPool, pondGo, goPool, channelPool), noPool),
 	}, benchCase{
 		name: "roundtrip", n: 50_000, headline: "Execute, wait, repeat", targets: noSlower,
 		contenders: all(bursts(1, 0)),

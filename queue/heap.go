@@ -22,8 +22,9 @@ type heap[T any] struct {
 	storage []entry[T]
 	// mixed is false for as long as the entries have come in order, as with equal priorities or
 	// equal delays. They are then sorted, which is a heap too, and stays one without its first entry.
-	mixed bool
-	cmp   func(a, b T) int
+	mixed  bool
+	newest int // where the last push landed; another entry may be there by now
+	cmp    func(a, b T) int
 }
 
 func (h *heap[T]) before(a, b *entry[T]) bool {
@@ -49,9 +50,9 @@ func (h *heap[T]) push(e entry[T]) {
 	}
 	h.entries = h.entries[:n+1]
 	if h.mixed = h.mixed || n > 0 && h.before(&e, &h.entries[n-1]); h.mixed {
-		h.up(n, e)
+		h.newest = h.up(n, e)
 	} else {
-		h.entries[n] = e
+		h.entries[n], h.newest = e, n
 	}
 }
 
@@ -85,8 +86,8 @@ func (h *heap[T]) remove(i int) T {
 	return item
 }
 
-// up fills the hole at i with e, or with an ancestor that belongs below e.
-func (h *heap[T]) up(i int, e entry[T]) {
+// up fills the hole at i with e, or with an ancestor that belongs below e, and returns where e went.
+func (h *heap[T]) up(i int, e entry[T]) int {
 	entries := h.entries
 	for i > 0 {
 		parent := (i - 1) / arity
@@ -97,6 +98,7 @@ func (h *heap[T]) up(i int, e entry[T]) {
 		i = parent
 	}
 	entries[i] = e
+	return i
 }
 
 // sink moves the hole at i down to a leaf, and returns where it ends. The entry that fills a hole

@@ -34,6 +34,7 @@ type sorted[T any] struct {
 	_        park.Pad
 	mu       latch.Latch // counts the items
 	heap     heap[T]     // guarded by mu
+	sealed   bool        // guarded by mu
 	arrivals uint64      // guarded by mu
 	alarm    *alarm[T]   // its state is guarded by mu; nil in a Priority
 }
@@ -76,14 +77,24 @@ func (q *sorted[T]) unlock() {
 }
 
 // Offer adds v if there is room now.
-func (q *sorted[T]) Offer(v T) bool { return q.OfferOver(v, 0) }
+func (q *sorted[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 
 // OfferOver is Offer as if the capacity were larger by extra.
-func (q *sorted[T]) OfferOver(v T, extra int) bool {
+func (q *sorted[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
+
+// Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
+// working. A pool seals its queue as it shuts down.
+func (q *sorted[T]) Seal() {
+	q.mu.Lock()
+	defer q.unlock()
+	q.sealed = true
+}
+
+func (q *sorted[T]) offer(v T, extra int, evenIfSealed bool) bool {
 	e := q.entry(v)
 	q.mu.Lock()
 	defer q.unlock()
-	if len(q.heap.entries)-extra >= q.Cap() {
+	if q.sealed && !evenIfSealed || len(q.heap.entries)-extra >= q.Cap() {
 		return false
 	}
 	e.arrival = q.arrivals
@@ -170,6 +181,19 @@ func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
 func (q *sorted[T]) DeleteFunc(match func(T) bool) (n int) {
 	q.visit(func() { q.heap.deleteFunc(match, func(entry[T]) { n++ }) })
 	return n
+}
+
+// DeleteRecent removes at most one item that match accepts, and reports whether it did. It tries only
+// the place where the latest item went, which makes undoing an Offer cheap.
+func (q *sorted[T]) DeleteRecent(match func(T) bool) (deleted bool) {
+	defer q.putters.Wake()
+	q.mu.Lock()
+	defer q.unlock()
+	i := q.heap.newest
+	if deleted = i < len(q.heap.entries) && match(q.heap.entries[i].item); deleted {
+		q.heap.remove(i)
+	}
+	return deleted
 }
 
 // visit calls fn under the lock, for as long as it takes to look at every item and remove some.
