@@ -18,12 +18,20 @@ type Latch struct {
 	contended sync.Mutex
 }
 
-// A goroutine that finds the latch taken waits for backoff empty turns, some hundreds of nanoseconds,
-// while the holder keeps the cache line and runs at full speed. After a few such waits the holder
-// has probably been preempted.
+// A goroutine that finds the latch taken stays off its cache line for a while, so that the holder
+// runs at full speed.
 const (
+	// backoff is that while in empty turns of a loop, some hundreds of nanoseconds. It is not a time,
+	// which would never pass under testing/synctest.
 	backoff = 2500
+	// retries is the number of backoffs after which the holder has probably been preempted.
 	retries = 3
+	// brisk is the rise of the count in one backoff at which the holder does better alone: taking turns
+	// would cost more in cache misses than its work does. The other then waits on, in up to patience
+	// pauses of longPause backoffs each.
+	brisk     = 3
+	longPause = 4
+	patience  = 8
 )
 
 // Count returns the count that was last published.
@@ -44,8 +52,8 @@ func (l *Latch) tryLock() (int64, bool) {
 
 func (l *Latch) lockSlow() int64 {
 	for range retries {
-		for range backoff {
-			continue
+		for i, length := 0, 1; i <= patience && l.pause(length); i++ {
+			length = longPause
 		}
 		if n, ok := l.tryLock(); ok {
 			return n
@@ -53,6 +61,15 @@ func (l *Latch) lockSlow() int64 {
 	}
 	defer l.contended.Unlock()
 	return l.LockLong()
+}
+
+// pause waits for n backoffs, and reports whether the count rose briskly meanwhile.
+func (l *Latch) pause(n int) bool {
+	before := l.Count()
+	for range n * backoff {
+		continue
+	}
+	return l.Count()-before >= int64(n*brisk)
 }
 
 // LockLong is Lock for a caller that may keep the latch for long. It ends with UnlockLong.
