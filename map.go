@@ -32,7 +32,7 @@ const (
 // and waits for the rest. It waits as [Future.Get] does, and never runs a call itself.
 func Map[In, Out any](ctx context.Context, e Executor, in iter.Seq[In], fn func(context.Context, In) (Out, error), opts ...GroupOption) iter.Seq2[Out, error] {
 	return func(yield func(Out, error) bool) {
-		m := &mapper[In, Out]{fn: fn, yield: yield, results: queue.NewLinked[*mapItem[In, Out]](queue.Unbounded)}
+		m := &mapper[In, Out]{fn: fn, yield: yield}
 		switch err := m.group.init(ctx, e, opts); {
 		case err != nil:
 			m.abort(err)
@@ -50,23 +50,23 @@ func Map[In, Out any](ctx context.Context, e Executor, in iter.Seq[In], fn func(
 type mapper[In, Out any] struct {
 	group    Group
 	fn       func(context.Context, In) (Out, error)
-	results  *queue.Linked[*mapItem[In, Out]] // in the order of yielding: queued when read, or when finished
+	results  *queue.Linked[*mapItem[In, Out]] // under Unordered, the items as they finish
 	consumer park.Lot
 
 	// The rest belongs to the consumer.
 	yield func(Out, error) bool
-	next  *mapItem[In, Out] // taken from results, and not yet yielded
+	next  *mapItem[In, Out] // the item to yield next, once it is known
+	last  *mapItem[In, Out] // in order, the end of the chain that next begins
 	held  int               // items read and not yet yielded
 }
 
 func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 	g := &m.group
-	g.backlog.tracks = true
-	defer func() {
-		g.backlog.dropWaiting(context.Canceled)
-		g.cancel(errFinished)
-		g.backlog.help(func(item *member) { item.dropIfPending(context.Canceled) })
-	}()
+	if g.unordered {
+		m.results = queue.NewLinked[*mapItem[In, Out]](queue.Unbounded)
+	}
+	g.backlog.tracks = g.unordered || g.limit > 0 // otherwise the chain is just what has been sent
+	defer m.stop()
 
 	window := min(max(2*g.backlog.pool.settings.Load().maximum, minWindow), maxWindow)
 	if g.limit > 0 {
@@ -87,6 +87,18 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 	}
 }
 
+// stop drops the calls that have not started, and cancels and waits for the rest.
+func (m *mapper[In, Out]) stop() {
+	b := &m.group.backlog
+	b.dropWaiting(context.Canceled)
+	for item := m.next; item != nil && !b.tracks; item = item.later {
+		item.dropIfPending(context.Canceled)
+	}
+	m.group.cancel(errFinished)
+	b.help(func(item *member) { item.dropIfPending(context.Canceled) })
+	b.resignIfIdle()
+}
+
 func (m *mapper[In, Out]) submit(v In) error {
 	g := &m.group
 	if g.ctx.Err() != nil {
@@ -96,8 +108,12 @@ func (m *mapper[In, Out]) submit(v In) error {
 	if err := g.add(g.parent, g.ctx, &item.groupTask, item, waitForPool); err != nil {
 		return cmp.Or(m.failure(), err)
 	}
-	if m.held++; !g.unordered {
-		m.results.Offer(item)
+	switch m.held++; {
+	case g.unordered:
+	case m.next == nil:
+		m.next, m.last = item, item
+	default:
+		m.last.later, m.last = item, item
 	}
 	return nil
 }
@@ -123,7 +139,7 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 			}
 		}
 		item := m.next
-		m.next = nil
+		m.next, item.later = item.later, nil
 		m.held--
 		if item.err != nil && (!m.group.collect || m.group.ctx.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
@@ -136,7 +152,7 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 }
 
 func (m *mapper[In, Out]) ready() bool {
-	if m.next == nil {
+	if m.next == nil && m.group.unordered {
 		m.next, _ = m.results.Poll()
 	}
 	return m.next != nil && m.next.finished.Load()
@@ -153,6 +169,7 @@ func (m *mapper[In, Out]) abort(err error) bool {
 type mapItem[In, Out any] struct {
 	groupTask
 	mapper   *mapper[In, Out]
+	later    *mapItem[In, Out] // the consumer's
 	in       In
 	out      Out   // published by finished
 	err      error // published by finished

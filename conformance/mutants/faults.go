@@ -58,7 +58,7 @@ var faults = []fault{
 	{"successor-refused-after-shutdown", ".", "retire", "enter(Stopping)", "enter(ShuttingDown)", "successor-vs-shutdown"},
 
 	// A step that only a race reaches is wrong.
-	{"timeout-beats-hand-off", "queue", "meet", "if !own.Remove(s) {", "if !own.Remove(s) && err == nil {", "last-expiry/synchronous"},
+	{"timeout-beats-hand-off", "queue", "meet", "err = s.Sleep(context.Background()", "_ = s.Sleep(context.Background()", "last-expiry/synchronous"},
 	{"cancellation-beats-admission", ".", "awaitRoom", "== served {", "== served && err == nil {", "block-cancel-vs-room"},
 	{"newcomer-overtakes-blocked", ".", "mustLineUp", "ctx.Err() == nil", "false", "block-in-order"},
 	{"failed-factory-strands-queue", ".", "addWorkerFailed", "if p.isOrphaned() {", "if false {", "factory-failure"},

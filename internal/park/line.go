@@ -53,13 +53,13 @@ func (s *Sleeper[T]) Woken() bool { return len(s.wake) > 0 }
 // ask its Line which came first.
 func (s *Sleeper[T]) Sleep(ctx context.Context, timeout time.Duration) error {
 	done := ctx.Done()
-	var expired <-chan time.Time
-	switch {
-	case timeout != Forever:
-		expired = s.deadline(timeout)
-	case done == nil:
+	if s.Woken() || done == nil && timeout == Forever {
 		<-s.wake
 		return nil
+	}
+	var expired <-chan time.Time
+	if timeout != Forever {
+		expired = s.deadline(timeout)
 	}
 	select {
 	case <-s.wake:
@@ -82,7 +82,7 @@ func (s *Sleeper[T]) deadline(timeout time.Duration) <-chan time.Time {
 }
 
 // Line holds sleepers in order. The zero value is empty. Its owner guards it with a lock, and
-// calls [Sleeper.Wake] under that lock.
+// sees to it that no [Sleeper.Wake] comes after the sleeper's Release.
 type Line[T any] struct {
 	waiting, spare list.List[*Sleeper[T]]
 }

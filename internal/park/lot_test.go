@@ -110,13 +110,16 @@ func TestSupplyAtAnyMomentIsFound(t *testing.T) {
 	for n := 1; n <= park.Yields+1; n++ {
 		withTokens(t, false, func(t *testing.T, k *tokens) {
 			looks := 0
-			assert.NoError(t, k.Await(t.Context(), time.Hour, k.try, func() bool {
-				ready := k.ready()
-				if looks++; looks == n {
-					k.supply(1)
+			counted := func(look func() bool) func() bool {
+				return func() bool {
+					found := look()
+					if looks++; looks == n {
+						k.supply(1)
+					}
+					return found
 				}
-				return ready
-			}), "look %d", n)
+			}
+			assert.NoError(t, k.Await(t.Context(), time.Hour, counted(k.try), counted(k.ready)), "look %d", n)
 		})
 	}
 }
