@@ -27,7 +27,7 @@ type backlog struct {
 
 	unfinished unfinished
 
-	mu      latch.Latch // its count is 1 while lanes is full
+	mu      latch.Latch // its count rises with each use, and is odd while lanes is full
 	waiting int         // guarded by mu: the unfinished tasks that are in no pool yet
 	sent    []*member   // guarded by mu: tasks sent to the pool, among them all that have not started
 	sweepAt int         // guarded by mu: the length at which sent is next rid of the others
@@ -69,15 +69,15 @@ func (b *backlog) init(p *Pool, l lanes, width int) {
 }
 
 func (b *backlog) unlock() {
-	var full int64
+	count := b.mu.Count()&^1 + 2
 	if b.lanes.full() {
-		full = 1
+		count++
 	}
-	b.mu.Unlock(full)
+	b.mu.Unlock(count)
 }
 
 // hasRoom is true after a shutdown too, so that a waiting submitter goes on to be refused.
-func (b *backlog) hasRoom() bool { return b.mu.Count() == 0 || b.pool.State() != Running }
+func (b *backlog) hasRoom() bool { return b.mu.Count()&1 == 0 || b.pool.State() != Running }
 
 // patience is what a submitter waits for.
 type patience uint8

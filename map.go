@@ -19,6 +19,9 @@ const (
 	maxWindow        = 2048
 )
 
+// itemsPerAllocation spreads the cost of an allocation. Up to that many items outlive their use.
+const itemsPerAllocation = 8
+
 // Map applies fn to each item of in, on e, and yields the results in the order of the input, or with
 // [Unordered] as they finish.
 //
@@ -54,10 +57,11 @@ type mapper[In, Out any] struct {
 	consumer park.Lot
 
 	// The rest belongs to the consumer.
-	yield func(Out, error) bool
-	next  *mapItem[In, Out] // the item to yield next, once it is known
-	last  *mapItem[In, Out] // in order, the end of the chain that next begins
-	held  int               // items read and not yet yielded
+	yield  func(Out, error) bool
+	next   *mapItem[In, Out] // the item to yield next, once it is known
+	last   *mapItem[In, Out] // in order, the end of the chain that next begins
+	unused []mapItem[In, Out]
+	held   int // items read and not yet yielded
 }
 
 func (m *mapper[In, Out]) run(in iter.Seq[In]) {
@@ -104,7 +108,11 @@ func (m *mapper[In, Out]) submit(v In) error {
 	if g.ctx.Err() != nil {
 		return m.failure()
 	}
-	item := &mapItem[In, Out]{mapper: m, in: v}
+	if len(m.unused) == 0 {
+		m.unused = make([]mapItem[In, Out], itemsPerAllocation)
+	}
+	item := &m.unused[0]
+	item.mapper, item.in, m.unused = m, v, m.unused[1:]
 	if err := g.add(g.parent, g.ctx, &item.groupTask, item, waitForPool); err != nil {
 		return cmp.Or(m.failure(), err)
 	}
