@@ -204,14 +204,15 @@ func (p *Pool) admitBlocked() {
 	p.leave()
 }
 
-// takeBlocked takes the first blocked submitter's task for a worker that found the queue empty.
+// takeBlocked takes the first blocked submitter's task for a worker that found the queue empty. It looks
+// at the queue again, because that submitter may have filled it since.
 func (p *Pool) takeBlocked() (taken Task, ok bool) {
 	p.waitLine.mu.Lock()
 	defer p.waitLine.mu.Unlock()
 	ok = p.serveFirst(func(t Task) bool {
 		taken = t
 		t.placeIn(inTransit)
-		return p.State() == Running && p.isDue(t)
+		return p.State() == Running && p.isDue(t) && (p.queue.Len() == 0 || p.queue.isHoldingBack())
 	})
 	return taken, ok
 }

@@ -23,6 +23,7 @@ var faults = []fault{
 	{"scope-without-state-check", ".", "scope", "f.pool.State() >= Stopping", "false", "context-vs-shutdown-now"},
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
 	{"free-without-line-check", ".", "getTask", "w.markFree() && p.blocked.Load() > 0", "w.markFree() && false", "block-vs"},
+	{"blocked-task-overtakes-queue", ".", "takeBlocked", "p.queue.Len() == 0", "true", "own-order"},
 	{"resign-without-recheck", ".", "resignIfIdle", "if b.isIdle() {", "if true {", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.

@@ -118,6 +118,15 @@ var admission = []scenario{
 		sched.Settle()
 		r.race(r.open, r.executing(func(context.Context) { check(second.returned, "a task overtook the one before it") }))
 	}},
+	{"own-order-vs-block", onLinked, func(r *rig) {
+		r.start(1, 1, 1, executor.WithPolicy(reject.Block()))
+		r.occupy(1)
+		firstRan := false
+		r.race(r.open, func() {
+			must(r.execute(func(context.Context) { firstRan = true }))
+			must(r.execute(func(context.Context) { check(firstRan, "a blocked task overtook the queue") }))
+		})
+	}},
 	{"grow-first-burst", onLinked, func(r *rig) {
 		r.startGrowFirst(0, 3, 3)
 		r.idle(1)

@@ -107,7 +107,7 @@ var shutdown = []scenario{
 		r.race(r.executing(nothing, executor.ErrShutdown), r.pool.Shutdown)
 		r.checkTerminated()
 	}},
-	{"submit-vs-expiry-and-shutdown", []queueKind{linked, synchronous, priority}, func(r *rig) {
+	{"submit-vs-expiry-and-shutdown", []queueKind{linked, synchronous, priority, custom}, func(r *rig) {
 		r.start(0, 1, 1)
 		r.idle(1)
 		advance()
