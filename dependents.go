@@ -10,7 +10,7 @@ import (
 
 // dependent is something outside the queue and the workers that must hear of a shutdown.
 type dependent interface {
-	// shutDown is told the pool's state. At Stopping it cancels what it runs, and claims and
+	// shutDown is told the pool's new state. At Stopping it cancels what it runs, and claims and
 	// returns the tasks that it holds back.
 	shutDown(s State) []Task
 }
@@ -20,9 +20,8 @@ type dependent interface {
 type dependents struct {
 	backlogs atomic.Int32
 
-	mu   sync.Mutex
-	all  list.List[dependent] // guarded by mu
-	kept int                  // guarded by mu: the least length of all since the last pruning
+	mu  sync.Mutex
+	all list.List[dependent] // guarded by mu
 }
 
 func (d *dependents) add(n *list.Node[dependent]) {
@@ -34,7 +33,6 @@ func (d *dependents) add(n *list.Node[dependent]) {
 func (d *dependents) remove(n *list.Node[dependent]) {
 	d.mu.Lock()
 	d.all.Remove(n)
-	d.kept = min(d.kept, d.all.Len())
 	d.mu.Unlock()
 }
 
@@ -46,17 +44,4 @@ func (d *dependents) tell(s State) (tasks []Task) {
 		tasks = append(tasks, dep.shutDown(s)...)
 	}
 	return tasks
-}
-
-// prune lets idle backlogs that nobody waited for resign, whenever the list has doubled.
-func (d *dependents) prune() {
-	d.mu.Lock()
-	due := d.all.Len() > 2*d.kept+sweepEvery
-	if due {
-		d.kept = d.all.Len()
-	}
-	d.mu.Unlock()
-	if due {
-		d.tell(Running)
-	}
 }

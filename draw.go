@@ -86,8 +86,16 @@ func (w *worker) markFree() bool {
 // have come after maximum was lowered, and to start it would pass the bound. It keeps its place for
 // the count of tombstones.
 func (p *Pool) putBack(t Task) bool {
-	if p.ctl.load().workers() <= p.settings.Load().maximum || !p.enter(Stopping) {
+	if p.ctl.load().workers() <= p.settings.Load().maximum {
 		return false
+	}
+	if !p.enter(Stopping) { // too late for ShutdownNow to hand it back
+		if t.claim() {
+			p.dropUnasked(t, ErrShutdown)
+		} else {
+			t.job().exhume()
+		}
+		return true
 	}
 	p.readyList().Offer(t)
 	p.interruptIdleWorkers()

@@ -98,3 +98,13 @@ func TestASurplusWorkerPutsBack(t *testing.T) {
 		})
 	}
 }
+
+func TestACancelledFutureThatWasPutBackIsNotCountedAsQueued(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _, draw := withSurplusTaker(t)
+		f := submitted(t, bg, p, thenAnswer(forbidden(t)))
+		draw()
+		require.True(t, f.Cancel())
+		assert.Zero(t, atRest(p).QueueLen)
+	})
+}

@@ -205,7 +205,8 @@ func (p *Pool) enqueue(t Task, extra int) (queued bool, _ error) {
 	if p.queue.sealer != nil && extra == 0 && p.State() == Running {
 		t.placeIn(inQueue)
 		queued = p.queue.Offer(t) // inside the gate until the queue is sealed
-		if !queued && p.State() == Running {
+		// With room in the queue, it may be an earlier pool that sealed it.
+		if !queued && p.State() == Running && p.queue.Len() >= p.queue.Cap() {
 			return false, nil
 		}
 	}

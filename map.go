@@ -152,7 +152,7 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 		if item.err != nil && (!m.group.collect || m.group.ctx.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
 		}
-		if !m.yield(item.out, item.err) {
+		if !m.yield(item.surrender()) {
 			return false
 		}
 	}
@@ -187,6 +187,15 @@ type mapItem[In, Out any] struct {
 func (t *mapItem[In, Out]) call(ctx context.Context) (err error) {
 	t.out, err = t.mapper.fn(ctx, t.in)
 	return err
+}
+
+// surrender returns a finished item's result and lets go of it and of the input, since the item may
+// stay reachable through its allocation or the backlog.
+func (t *mapItem[In, Out]) surrender() (out Out, err error) {
+	var none In
+	t.in = none
+	out, t.out = t.out, out
+	return out, t.err
 }
 
 func (t *mapItem[In, Out]) finish(_ Outcome, err error) {

@@ -46,3 +46,34 @@ func TestSettledFutureLetsGoOfItsOnDropClosure(t *testing.T) {
 		assert.ErrorIs(t, failureOf(f), e.want)
 	})
 }
+
+func TestMapLetsGoOfWhatItHasYielded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type page = [64]byte
+		p := closing(t)(executor.NewFixed(2))
+		pages := func(yield func(*page) bool) {
+			for yield(new(page)) {
+				continue
+			}
+		}
+		same := func(_ context.Context, v *page) (*page, error) { return v, nil }
+		var yielded []weak.Pointer[page]
+		for v, err := range executor.Map(bg, p, pages, same, executor.Limit(2)) {
+			require.NoError(t, err)
+			if len(yielded) < 40 {
+				yielded = append(yielded, weak.Make(v))
+				continue
+			}
+			synctest.Wait()
+			runtime.GC()
+			kept := 0
+			for _, w := range yielded {
+				if w.Value() != nil {
+					kept++
+				}
+			}
+			assert.Zero(t, kept)
+			break
+		}
+	})
+}

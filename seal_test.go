@@ -62,3 +62,13 @@ func TestShutdownWaitsForTheOfferOfAQueueThatEmbedsABuiltInOne(t *testing.T) {
 		assert.Equal(t, executor.Terminated, p.State())
 	})
 }
+
+func TestTheQueueOfAClosedPoolServesANewOne(t *testing.T) {
+	q := queue.NewArray[executor.Task](4)
+	for range 2 {
+		p := closing(t)(executor.New(1, 1, q))
+		require.True(t, p.PrestartCoreWorker())
+		assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer)))
+		require.NoError(t, p.Close())
+	}
+}

@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/park"
@@ -27,6 +26,10 @@ type unfinished struct {
 	_        park.Pad
 }
 
+// manyBacklogs is the number of enrolled backlogs beyond which each resigns as soon as it is idle.
+// It bounds what the pool keeps of groups and keys that nobody waits for.
+const manyBacklogs = 128
+
 func (b *backlog) isIdle() bool { return b.unfinished.ended.Load() == b.unfinished.added.Load() }
 
 func (b *backlog) countIn(m *member) {
@@ -42,12 +45,12 @@ func (b *backlog) countIn(m *member) {
 		u.enrolled.Store(true)
 	}
 	b.unlock()
-	d.prune()
 }
 
 func (b *backlog) countOut() {
 	b.unfinished.ended.Add(1)
-	if (b.idle.Occupied() || b.joiners.Occupied() || b.pool.State() != Running) && b.isIdle() {
+	awaited := b.idle.Occupied() || b.joiners.Occupied() || b.pool.State() != Running
+	if (awaited || b.pool.dependents.backlogs.Load() > manyBacklogs) && b.isIdle() {
 		b.idle.Wake()
 		b.joiners.Wake()
 		b.resignIfIdle()
@@ -79,48 +82,4 @@ func (b *backlog) wait(ctx context.Context) error {
 		return nil
 	}
 	return contextError(ctx)
-}
-
-// track lets help find a member that has been sent to the pool.
-func (b *backlog) track(m *member) {
-	if !b.tracks {
-		return
-	}
-	b.mu.Lock()
-	if len(b.sent) >= b.sweepAt {
-		b.sent = slices.DeleteFunc(b.sent, func(m *member) bool { return m.phase() != pending })
-		b.sweepAt = 2*len(b.sent) + sweepEvery
-	}
-	b.sent = append(b.sent, m)
-	b.unlock()
-	b.joiners.Wake()
-}
-
-// help is wait, but passes each member that may not have started to take, the newest first. That
-// keeps a recursive walk depth-first, and its queue short.
-func (b *backlog) help(take func(*member)) {
-	for {
-		var m *member
-		try := func() bool {
-			b.mu.Lock()
-			defer b.unlock()
-			if n := len(b.sent) - 1; n >= 0 {
-				m, b.sent[n], b.sent = b.sent[n], nil, b.sent[:n]
-			}
-			return m != nil || b.isIdle()
-		}
-		if !try() {
-			_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
-		}
-		if m == nil {
-			return
-		}
-		take(m)
-	}
-}
-
-func (b *backlog) canHelp() bool {
-	b.mu.Lock()
-	defer b.unlock()
-	return len(b.sent) > 0 || b.isIdle()
 }

@@ -61,3 +61,18 @@ func TestBacklogsThatEndAfterShutdownDoNotDelayTermination(t *testing.T) {
 		assert.Equal(t, executor.Terminated, p.State())
 	})
 }
+
+func TestABurstOfBacklogsThatNobodyWaitsForIsCollected(t *testing.T) {
+	bubbleFor(t, forgottenBacklogs, func(t *testing.T, forget func(*testing.T, *executor.Pool)) {
+		p := closing(t)(executor.NewFixed(1))
+		busy := occupy(t, p, 1)
+		runtime.GC() // a second collection empties the sync.Pools
+		before := liveHeapBytes()
+		for range forgottenCount {
+			forget(t, p)
+		}
+		busy.open()
+		synctest.Wait()
+		assert.Less(t, liveHeapBytes()-before, int64(forgottenBytes))
+	})
+}

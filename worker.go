@@ -80,7 +80,9 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 		// Whoever changes what the checks below read then interrupts. Loading the interrupt first
 		// means that either the checks see the change or the wait is cut short.
 		interrupt := p.interrupt.Load()
-		c, s := p.ctl.load(), p.settings.Load()
+		// The settings come before the count: a lower maximum then meets either a count that is no
+		// older than it, or putBack.
+		s, c := p.settings.Load(), p.ctl.load()
 		if c.state() >= Stopping || c.workers() > s.maximum {
 			if w.markFree(); p.ctl.retireWorker(c) {
 				return Task{}, false

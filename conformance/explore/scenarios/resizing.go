@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/executor/executor"
 )
 
@@ -40,6 +42,20 @@ var resizing = []scenario{
 		r.start(2, 2, 2)
 		r.idle(1)
 		r.race(r.executing(r.held, executor.ErrSaturated), func() {
+			r.resize(1, 1)
+			r.executing(r.held, executor.ErrSaturated)()
+		})
+	}},
+	{"bound-after-growth-and-shrink", onBoth, func(r *rig) {
+		r.start(2, 2, 2)
+		r.race(func() {
+			r.pool.PrestartCoreWorker()
+			started := make(chan struct{})
+			must(r.execute(func(ctx context.Context) {
+				close(started)
+				r.held(ctx)
+			}))
+			<-started
 			r.resize(1, 1)
 			r.executing(r.held, executor.ErrSaturated)()
 		})
