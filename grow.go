@@ -112,6 +112,12 @@ func (p *Pool) PrestartAllCoreWorkers() int {
 	return n
 }
 
+// retire takes w off the count, unless the settings or the word that it went by have changed.
+func (p *Pool) retire(w *worker, s *settings, c ctl) bool {
+	w.markFree()
+	return p.settings.Load() == s && p.ctl.retireWorker(c)
+}
+
 // dismiss runs w's cleanups, last first, and takes it out of the set.
 func (p *Pool) dismiss(w *worker) {
 	defer func() {

@@ -78,13 +78,11 @@ func (p *Pool) runWorker(w *worker, first Task, answer chan<- error) {
 func (p *Pool) getTask(w *worker) (Task, bool) {
 	for timedOut := false; ; {
 		// Whoever changes what the checks below read then interrupts. Loading the interrupt first
-		// means that either the checks see the change or the wait is cut short.
-		interrupt := p.interrupt.Load()
-		// The settings come before the count: a lower maximum then meets either a count that is no
-		// older than it, or putBack.
-		s, c := p.settings.Load(), p.ctl.load()
+		// means that either the checks see the change or the wait is cut short. The settings come
+		// before the count, so that a lowered maximum meets either a fresh count or putBack.
+		interrupt, s, c := p.interrupt.Load(), p.settings.Load(), p.ctl.load()
 		if c.state() >= Stopping || c.workers() > s.maximum {
-			if w.markFree(); p.ctl.retireWorker(c) {
+			if p.retire(w, s, c) {
 				return Task{}, false
 			}
 			continue
@@ -98,7 +96,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 			timed := s.coreTimeout || c.workers() > s.core
 			expired := timed && (timedOut || s.keepAlive == 0)
 			if p.mayExit(c, expired) {
-				if p.ctl.retireWorker(c) {
+				if p.retire(w, s, c) {
 					return Task{}, false
 				}
 				continue
