@@ -107,7 +107,7 @@ func (b *backlog) add(ctx context.Context, m *member, patience patience) (err er
 		b.unlock()
 		return decided
 	}
-	if !send && !try() && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
+	if !send && b.room.Await(ctx, park.Forever, try, b.hasRoom) != nil {
 		return contextError(ctx)
 	}
 	if send {

@@ -2,8 +2,11 @@ package executor
 
 import (
 	"context"
+	"runtime"
 	"runtime/pprof"
 	"time"
+
+	"github.com/executor/executor/internal/park"
 )
 
 // Future is the outcome of a task, now or later. It settles once, whatever happens to the task, and
@@ -57,10 +60,13 @@ func (f *Future[T]) finish(outcome Outcome, err error) {
 // ends first, Get returns ctx's error and leaves the task alone. What the task did happens before Get
 // returns its result.
 func (f *Future[T]) Get(ctx context.Context) (value T, err error) {
+	if ctx == nil && !f.isSettled() {
+		return value, nilArgument("context")
+	}
+	for i := 0; i < park.Yields && !f.isSettled(); i++ {
+		runtime.Gosched()
+	}
 	if !f.isSettled() {
-		if ctx == nil {
-			return value, nilArgument("context")
-		}
 		if err = f.await(ctx); err != nil {
 			return value, err
 		}

@@ -35,9 +35,7 @@ func (b *backlog) help(take func(*member)) {
 			}
 			return m != nil || b.isIdle()
 		}
-		if !try() {
-			_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
-		}
+		_ = b.joiners.Await(context.Background(), park.Forever, try, b.canHelp) // cannot fail
 		if m == nil {
 			return
 		}

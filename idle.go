@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"time"
 )
 
 // interrupt is the context under which idle workers wait in the queue. It serves until it is
@@ -43,20 +42,14 @@ func (p *Pool) releaseLastWorker() {
 	}
 }
 
-// awaitTask waits in the queue. It comes back empty-handed when it times out or is interrupted, or
-// when there was no interrupt to wait under, and the caller must check again now that there is.
-func (p *Pool) awaitTask(i *interrupt, timed bool, keepAlive time.Duration) (t Task, ok, timedOut bool) {
+// goIdle reports whether a worker may wait under i. If there is no interrupt yet it makes one, and the
+// worker must check the pool again.
+func (p *Pool) goIdle(i *interrupt) bool {
 	if i == nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		p.interrupt.CompareAndSwap(nil, &interrupt{ctx, cancel})
-		return t, false, false
+		return false
 	}
 	p.relaxWatch()
-	var err error
-	if timed {
-		t, err = p.queue.TakeTimeout(i.ctx, keepAlive)
-	} else {
-		t, err = p.queue.Take(i.ctx)
-	}
-	return t, err == nil, err != nil && i.ctx.Err() == nil
+	return true
 }

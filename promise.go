@@ -3,11 +3,9 @@ package executor
 import (
 	"context"
 	"errors"
-	"runtime"
 	"sync"
 
 	"github.com/executor/executor/internal/list"
-	"github.com/executor/executor/internal/park"
 )
 
 // promise is a future without its type: a job that settles once. Its channel, its scope and its
@@ -178,15 +176,6 @@ func (f *promise) channel() <-chan struct{} {
 
 // await waits until the promise has settled, which wins over the end of ctx.
 func (f *promise) await(ctx context.Context) error {
-	for range park.Yields {
-		if f.isSettled() {
-			return nil
-		}
-		runtime.Gosched()
-	}
-	if f.isSettled() {
-		return nil
-	}
 	done, ended, abandoned := f.channel(), ctx.Done(), f.task().Context().Done()
 	if ended == nil && abandoned == nil {
 		<-done

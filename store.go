@@ -15,6 +15,9 @@ type store struct {
 	place   place
 	sealer  sealer      // the same queue, if it is a built-in one that stores tasks
 	sorted  sortedQueue // the same queue, if it is a Priority or a Delay
+	// linked is the same queue, if it is the default one. Through an interface its Take gains two
+	// wrapper frames, which add about 7% to a round trip; see park.Take.
+	linked *queue.Linked[Task]
 
 	_ park.Pad
 	// tombstones is raised by whoever claims a task in the queue, and lowered by whoever removes a
@@ -35,6 +38,7 @@ const sweepEvery = 64
 func (s *store) init(q queue.BlockingQueue[Task], place place) {
 	s.BlockingQueue, s.place = q, place
 	s.elastic, _ = q.(queue.Elastic[Task])
+	s.linked, _ = q.(*queue.Linked[Task])
 	switch q.(type) { // and not a type that embeds one, whose Offer may differ from its OfferOver
 	case *queue.Array[Task], *queue.Linked[Task]:
 		s.sealer = q.(sealer)

@@ -77,7 +77,7 @@ func (b *backlog) resignIfIdle() {
 
 // wait waits until nothing is unfinished.
 func (b *backlog) wait(ctx context.Context) error {
-	if b.isIdle() || b.idle.Await(ctx, park.Forever, b.isIdle, b.isIdle) == nil {
+	if b.idle.Await(ctx, park.Forever, b.isIdle, b.isIdle) == nil {
 		b.resignIfIdle()
 		return nil
 	}

@@ -101,9 +101,19 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 				}
 				continue
 			}
-			// An expired worker that may not exit is the last one, and stays for what is queued.
-			t, ok, timedOut = p.awaitTask(interrupt, timed && !expired, s.keepAlive)
-			if !ok {
+			if !p.goIdle(interrupt) {
+				continue
+			}
+			var err error
+			switch {
+			case timed && !expired: // one that has expired is the last, and stays for what is queued
+				t, err = p.queue.TakeTimeout(interrupt.ctx, s.keepAlive)
+			case p.queue.linked != nil:
+				t, err = p.queue.linked.Take(interrupt.ctx)
+			default:
+				t, err = p.queue.Take(interrupt.ctx)
+			}
+			if timedOut = err != nil && interrupt.ctx.Err() == nil; err != nil {
 				continue
 			}
 		}

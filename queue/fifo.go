@@ -183,12 +183,12 @@ func (q *fifo[T]) Put(ctx context.Context, v T) error {
 
 // Take removes the oldest item, waiting for one. It fails with ctx's error.
 func (q *fifo[T]) Take(ctx context.Context) (T, error) {
-	return take(ctx, &q.takers, park.Forever, q.Poll, q.ready)
+	return park.Take(ctx, &q.takers, park.Forever, q.Poll, q.ready)
 }
 
 // TakeTimeout is Take, but fails with [ErrTimeout] after timeout.
 func (q *fifo[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, error) {
-	return take(ctx, &q.takers, max(timeout, 0), q.Poll, q.ready)
+	return park.Take(ctx, &q.takers, max(timeout, 0), q.Poll, q.ready)
 }
 
 func (q *fifo[T]) ready() bool { return q.head.count.Count() < q.tail.count.Count() }

@@ -78,22 +78,5 @@ func mustCapacity(capacity int) int {
 
 // put is Put for a queue that wakes putters whenever it makes room.
 func put[T any](ctx context.Context, putters *park.Lot, v T, offer func(T, int) bool, hasRoom func() bool) error {
-	if offer(v, 0) {
-		return nil
-	}
 	return putters.Await(ctx, park.Forever, func() bool { return offer(v, 0) }, hasRoom)
-}
-
-// take is Take for a queue that wakes takers whenever an item can be taken.
-func take[T any](ctx context.Context, takers *park.Lot, timeout time.Duration, poll func() (T, bool), ready func() bool) (T, error) {
-	var v T
-	try := func() (ok bool) {
-		v, ok = poll()
-		return ok
-	}
-	if try() {
-		return v, nil
-	}
-	err := takers.Await(ctx, timeout, try, ready)
-	return v, err
 }

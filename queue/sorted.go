@@ -133,7 +133,7 @@ func (q *sorted[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, 
 }
 
 func (q *sorted[T]) take(ctx context.Context, timeout time.Duration) (T, error) {
-	v, err := take(ctx, &q.takers, timeout, q.Poll, q.ready)
+	v, err := park.Take(ctx, &q.takers, timeout, q.Poll, q.ready)
 	if q.alarm != nil && !q.takers.Occupied() {
 		q.ready() // stops the alarm, which would keep an abandoned queue alive
 	}

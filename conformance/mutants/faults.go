@@ -12,7 +12,7 @@ type fault struct {
 
 var faults = []fault{
 	// A look that closes a race is left out.
-	{"sleep-without-recheck", "internal/park", "Await", "if ready() {", "if false {", "submit-vs-park"},
+	{"sleep-without-recheck", "internal/park", "Take", "if ready() {", "if false {", "submit-vs-park"},
 	{"gate-without-recheck", ".", "enter", "if p.State() < refusedFrom {", "if true {", "submit-vs-shutdown"},
 	{"queue-without-worker-check", ".", "enqueue", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"exit-without-queue-check", ".", "processWorkerExit", "p.ensureWorker()", "", "submit-vs-last-expiry"},
@@ -38,7 +38,7 @@ var faults = []fault{
 
 	// Two steps change places.
 	{"settle-before-worker-is-free", ".", "conclude", "tally.count(", "defer tally.count(", "round-trips"},
-	{"interrupt-loaded-after-checks", ".", "getTask", "t, ok, timedOut =", "interrupt = p.interrupt.Load(); t, ok, timedOut =", "core-timeout"},
+	{"interrupt-loaded-after-checks", ".", "getTask", "if !p.goIdle(interrupt) {", "if interrupt = p.interrupt.Load(); !p.goIdle(interrupt) {", "core-timeout"},
 	{"queue-read-before-gate", ".", "isDry", "p.gate.Load() == 0 && p.isEmpty()", "p.isEmpty() && p.gate.Load() == 0", "expiry-and-shutdown|failure-vs-shutdown"},
 	{"done-closed-before-hook", ".", "tryTerminate", "defer close(p.done)", "close(p.done)", "shutdown-vs-shutdown-now"},
 

@@ -67,22 +67,26 @@ func (l *Lot) wakeSlow() {
 	l.mu.Unlock()
 }
 
-// Await calls try until it succeeds, sleeping in between, for a caller whose own first try has
-// failed. A try that fails should be cheap. ready reports, without taking anything, whether a try could succeed. Await fails as
+// Take calls try until it yields something, sleeping in l in between. A try that fails should be
+// cheap. ready reports, without taking anything, whether a try could succeed. Take fails as
 // [Sleeper.Sleep] does; it has then taken nothing, and has passed on any wake-up that it was given.
-func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func() bool) error {
+//
+// Every frame that a goroutine returns through after a yield costs a mispredicted branch, about a
+// fortieth of a round trip. So the search is written out here, and queues call Take directly.
+func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() (T, bool), ready func() bool) (T, error) {
+	v, found := try()
+	if found {
+		return v, nil
+	}
 	var s *Sleeper[struct{}]
 	for searching := l.volunteer(); ; searching = true {
-		// The search is written out here, because every frame that a goroutine returns through after
-		// a yield costs a mispredicted branch.
-		found := s != nil && try()
 		for i := 0; searching && !found && i < Yields; i++ {
 			runtime.Gosched()
-			found = try()
+			v, found = try()
 		}
 		if found {
 			l.leave(s, ready)
-			return nil
+			return v, nil
 		}
 		s = l.enlist(s, searching)
 		if ready() {
@@ -90,9 +94,16 @@ func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func(
 		}
 		if err := s.Sleep(ctx, timeout); err != nil {
 			l.leave(s, ready)
-			return err
+			return v, err
 		}
+		v, found = try()
 	}
+}
+
+// Await is [Take] for a try that yields nothing but success.
+func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func() bool) error {
+	_, err := Take(ctx, l, timeout, func() (struct{}, bool) { return struct{}{}, try() }, ready)
+	return err
 }
 
 // volunteer makes the caller a searcher, unless there are enough or it would jump a fair line.
