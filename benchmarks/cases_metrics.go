@@ -90,7 +90,7 @@ func scrapeCost(name string, w watcher) benchCase {
 	unscraped.name, unscraped.role = "unscraped", baseline
 	bare.name, bare.role = "no exporter", baseline
 	return benchCase{
-		name: "scrape/" + name, n: 1_000_000, maxRounds: 5, targets: []target{faster(0.953, unscraped.name)}, show: []metric{wallTime},
+		name: "scrape/" + name, n: 1_000_000, targets: []target{faster(0.953, unscraped.name)}, show: []metric{wallTime},
 		contenders: versus(func(t *trial, open opener) {
 			flood(1, size{workers: max(1, t.n/20)}, func(int) { time.Sleep(10 * time.Millisecond) })(t, open)
 		}, watched(w, 100*time.Millisecond, nil), unscraped, bare),

@@ -89,8 +89,12 @@ func TestWakeRousesNobodyDuringASearch(t *testing.T) {
 	withTokens(t, false, func(t *testing.T, k *tokens) {
 		k.startWaiter(t.Context(), 1)
 		resume := make(chan struct{})
+		searching := false // the first try comes before the search
 		slowTry := func() bool {
-			<-resume
+			if searching {
+				<-resume
+			}
+			searching = true
 			return k.try()
 		}
 		go func() { assert.NoError(t, k.Await(t.Context(), park.Forever, slowTry, k.ready)) }()
@@ -107,7 +111,7 @@ func TestWakeRousesNobodyDuringASearch(t *testing.T) {
 
 // The supplier comes just after the waiter's nth look, for every n up to its falling asleep.
 func TestSupplyAtAnyMomentIsFound(t *testing.T) {
-	for n := 1; n <= park.Yields+1; n++ {
+	for n := 1; n <= park.Yields+2; n++ {
 		withTokens(t, false, func(t *testing.T, k *tokens) {
 			looks := 0
 			counted := func(look func() bool) func() bool {
