@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"time"
@@ -73,8 +74,8 @@ func measureAll(cases []benchCase, cfg config, progress io.Writer) (results, err
 	return res, nil
 }
 
-// measure runs the contenders in turn, starting each round one further along, so that drift in the
-// machine's speed falls on all alike.
+// measure runs the contenders in turn, so that drift in the machine's speed falls on all alike. The
+// order is shuffled, because each inherits the garbage collector's pacing from the one before.
 func (c benchCase) measure(rounds int, scale float64) (caseResult, error) {
 	if c.procs > 0 {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(c.procs))
@@ -82,9 +83,9 @@ func (c benchCase) measure(rounds int, scale float64) (caseResult, error) {
 	rounds = min(rounds, cmp.Or(c.maxRounds, rounds))
 	res := caseResult{Name: c.name, Headline: c.headline, Targets: c.targets, Show: c.show}
 	samples := make([][]figures, len(c.contenders))
-	for round := range rounds {
-		for turn := range c.contenders {
-			i := (round + turn) % len(c.contenders)
+	order := rand.New(rand.NewPCG(1, 1))
+	for range rounds {
+		for _, i := range order.Perm(len(c.contenders)) {
 			t := newTrial(max(1, int(float64(c.n)*scale)))
 			c.contenders[i].run(t)
 			if err := t.verify(); err != nil {
