@@ -63,16 +63,19 @@ func (b *backlog) resignIfIdle() {
 		return
 	}
 	b.mu.Lock()
-	if u.enrolled.Swap(false) {
-		if b.isIdle() {
-			d.remove(&b.node)
-			d.backlogs.Add(-1)
-		} else {
-			u.enrolled.Store(true)
-		}
+	resigned := u.enrolled.Swap(false)
+	if resigned && !b.isIdle() {
+		resigned = false
+		u.enrolled.Store(true)
+	}
+	if resigned {
+		d.remove(&b.node)
+		d.backlogs.Add(-1)
 	}
 	b.unlock()
-	b.pool.tryTerminate()
+	if resigned {
+		b.pool.tryTerminate()
+	}
 }
 
 // wait waits until nothing is unfinished.

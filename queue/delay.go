@@ -63,7 +63,7 @@ func (a *alarm[T]) set(key int64) bool {
 		a.timer.Reset(wait)
 	}
 	a.armed, a.at = true, key
-	return true
+	return !a.due(key) // the timer is late by any pause since the clock was read
 }
 
 func (a *alarm[T]) stop() {

@@ -24,7 +24,7 @@ var faults = []fault{
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
 	{"free-without-line-check", ".", "getTask", "w.markFree() && p.blocked.Load() > 0", "w.markFree() && false", "block-vs"},
 	{"blocked-task-overtakes-queue", ".", "takeBlocked", "p.queue.Len() == 0", "true", "own-order"},
-	{"resign-without-recheck", ".", "resignIfIdle", "if b.isIdle() {", "if true {", "key-reuse"},
+	{"resign-without-recheck", ".", "resignIfIdle", "resigned && !b.isIdle()", "false", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.
 	{"searcher-keeps-wake-up", "internal/park", "leave", "l.wakeSlow()", "", "two-sleepers"},
