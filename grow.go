@@ -1,16 +1,24 @@
 package executor
 
-// bound is the size up to which addWorker may grow the pool.
-type bound uint8
+// bound is the size up to which addWorker may grow the pool: a number, or one of the settings.
+type bound int
 
 const (
-	toCore bound = iota
+	toCore bound = -1 - iota
 	toCoreOrOne
 	toMaximum
 )
 
 func (b bound) of(s *settings) int {
-	return [...]int{toCore: s.core, toCoreOrOne: max(s.core, 1), toMaximum: s.maximum}[b]
+	switch b {
+	case toCore:
+		return s.core
+	case toCoreOrOne:
+		return max(s.core, 1)
+	case toMaximum:
+		return s.maximum
+	}
+	return min(int(b), s.maximum)
 }
 
 // reserveWorker raises the worker count, if the state and the bound allow, and returns it.
@@ -79,12 +87,28 @@ func (p *Pool) ensureWorker() {
 }
 
 func (p *Pool) ensureWorkerSlow() {
-	switch workers := p.ctl.load().workers(); {
-	case workers == 0 && !p.isEmpty():
+	if p.ctl.load().workers() == 0 && !p.isEmpty() {
 		p.spawnWorker(toCoreOrOne)
-	case p.growFirst && workers < p.settings.Load().maximum && p.spareWorkers() < 0:
-		p.spawnWorker(toMaximum)
+	} else if p.growFirst {
+		p.growForQueue()
 	}
+}
+
+// growForQueue adds a worker if the queued tasks outnumber the free ones, and reports whether it did.
+// Its bound is the count that it went by, so two callers cannot both add one for the same task.
+func (p *Pool) growForQueue() bool {
+	for c := p.ctl.load(); c.state() < Stopping && c.workers() < p.settings.Load().maximum; c = p.ctl.load() {
+		if p.spareWorkers() >= 0 {
+			break
+		}
+		if p.spawnWorker(bound(c.workers() + 1)) {
+			return true
+		}
+		if p.ctl.load() == c {
+			break // the pool has run dry
+		}
+	}
+	return false
 }
 
 // spareWorkers returns how many free workers the queued tasks leave over. It looks at the workers

@@ -97,8 +97,8 @@ func (p *Pool) resize(change func(*settings)) error {
 		}
 	}
 	if p.growFirst {
-		for range -p.spareWorkers() {
-			if !p.spawnWorker(toMaximum) {
+		for range p.queued() {
+			if !p.growForQueue() {
 				break
 			}
 		}
