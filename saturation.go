@@ -65,6 +65,7 @@ func (p *Pool) enqueueForPreparing(t Task, c census) (bool, error) {
 	if !p.resume(t) {
 		return false, ErrShutdown
 	}
+	p.growForQueue() // that worker may have expired meanwhile; processWorkerExit is the other side
 	return true, nil
 }
 

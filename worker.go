@@ -135,6 +135,8 @@ func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 		w.markFree()
 		p.ctl.loseWorker()
 		p.spawnWorker(toMaximum)
+	} else if p.ready.Load().live() > 0 {
+		p.growForQueue() // a task may have been let past a full queue on w's account
 	}
 	p.ensureWorker()
 	p.releaseLastWorker()

@@ -24,6 +24,7 @@ var faults = []fault{
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
 	{"free-without-line-check", ".", "getTask", "w.markFree() && p.blocked.Load() > 0", "w.markFree() && false", "block-vs"},
 	{"blocked-task-overtakes-queue", ".", "takeBlocked", "p.queue.Len() == 0", "true", "own-order"},
+	{"expiry-without-ready-check", ".", "processWorkerExit", "p.growForQueue()", "", "replacement-expiring"},
 	{"resign-without-recheck", ".", "resignIfIdle", "resigned && !b.isIdle()", "false", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.

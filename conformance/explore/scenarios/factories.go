@@ -3,9 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
 	"github.com/executor/executor/factory"
 	"github.com/executor/executor/reject"
 )
@@ -40,6 +42,20 @@ var factories = []scenario{
 	{"factory-failure-vs-block", []queueKind{synchronous}, func(r *rig) {
 		r.start(1, 1, 0, r.failing(1), executor.WithPolicy(reject.Block()))
 		r.race(r.executing(nothing, errFactory), r.executing(nothing, errFactory))
+	}},
+	{"hand-off-vs-replacement-expiring", []queueKind{synchronous}, func(r *rig) {
+		r.start(0, 2, 0, r.failing(), executor.WithKeepAlive(0))
+		r.expected = executor.ErrGoexit
+		r.occupy(1)
+		exit := make(chan struct{})
+		must(r.execute(func(context.Context) {
+			<-exit
+			runtime.Goexit()
+		}))
+		sched.Settle()
+		started, accepted := false, false
+		r.race(func() { close(exit) }, func() { accepted = r.execute(func(context.Context) { started = true }) == nil })
+		check(started == accepted, "a handed-off task waits although the pool could grow")
 	}},
 	{"factory-failure-vs-shutdown", onLinked, func(r *rig) {
 		r.start(1, 1, 1, r.failing(1))
