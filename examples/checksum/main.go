@@ -67,7 +67,7 @@ func checksum(ctx context.Context, dir string, workers int, out io.Writer, progr
 
 	hash := func(ctx context.Context, f file) (string, error) { return f.hash(ctx, progress) }
 	unread := 0
-	for line, err := range executor.Map(ctx, pool, walk(dir), hash, executor.CollectErrors()) {
+	for line, err := range executor.Map(ctx, pool, walk(dir), hash, executor.Limit(workers), executor.CollectErrors()) {
 		var unreadable *fs.PathError
 		switch {
 		case ctx.Err() != nil:
