@@ -6,6 +6,7 @@
 package park
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -34,7 +35,7 @@ type Sleeper[T any] struct {
 	node  list.Node[*Sleeper[T]]
 	wake  chan struct{} // holds one wake-up, so Wake may come before Sleep
 	timer *time.Timer
-	timed bool // the timer was started by this wait
+	began time.Time // when this wait started the timer; zero if it has not
 }
 
 // Wake ends the current Sleep, or else the next.
@@ -59,7 +60,9 @@ func (s *Sleeper[T]) Sleep(ctx context.Context, timeout time.Duration) error {
 	}
 	var expired <-chan time.Time
 	if timeout != Forever {
-		expired = s.deadline(timeout)
+		if expired = s.deadline(timeout); expired == nil {
+			return cmp.Or(ctx.Err(), ErrTimeout)
+		}
 	}
 	select {
 	case <-s.wake:
@@ -71,13 +74,20 @@ func (s *Sleeper[T]) Sleep(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
+// deadline returns the timer's channel, or nil if the time is up. A timer that is due already would
+// run on this goroutine, and two of those at once in a synctest bubble crash the race detector.
 func (s *Sleeper[T]) deadline(timeout time.Duration) <-chan time.Time {
-	if s.timer == nil {
+	switch started := !s.began.IsZero(); {
+	case timeout == 0 || started && time.Since(s.began) >= timeout:
+		return nil
+	case started:
+		return s.timer.C
+	}
+	if s.began = time.Now(); s.timer == nil {
 		s.timer = time.NewTimer(timeout)
-	} else if !s.timed {
+	} else {
 		s.timer.Reset(timeout)
 	}
-	s.timed = true
 	return s.timer.C
 }
 
@@ -120,9 +130,9 @@ func (l *Line[T]) Remove(s *Sleeper[T]) bool { return l.waiting.Remove(&s.node) 
 
 // Release takes back a sleeper that is out of line.
 func (l *Line[T]) Release(s *Sleeper[T]) {
-	if s.timed {
+	if !s.began.IsZero() {
 		s.timer.Stop()
-		s.timed = false
+		s.began = time.Time{}
 	}
 	if s.Woken() {
 		<-s.wake

@@ -2,6 +2,7 @@ package park_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -81,6 +82,18 @@ func TestReleasedSleeperComesBackClean(t *testing.T) {
 	})
 }
 
+func TestSleepWhoseTimeRanOutWhileAwake(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := new(park.Line[int]).New()
+		time.AfterFunc(time.Second, s.Wake)
+		require.NoError(t, s.Sleep(t.Context(), time.Minute))
+		time.Sleep(time.Hour)
+		start := time.Now()
+		require.ErrorIs(t, s.Sleep(t.Context(), time.Minute), park.ErrTimeout)
+		assert.Zero(t, time.Since(start))
+	})
+}
+
 func TestLineKeepsFewSleepersAfterACrowd(t *testing.T) {
 	const crowd = 10_000
 	var l park.Line[int]
@@ -97,4 +110,23 @@ func TestLineKeepsFewSleepersAfterACrowd(t *testing.T) {
 	}
 	assert.Positive(t, kept)
 	assert.Less(t, kept, crowd/10)
+}
+
+// Under the race detector, Go 1.26 crashes when two goroutines of a bubble each run a timer that was
+// due before they waited for it: the bubble's timers share one race context.
+func TestExpiredSleepsInOneBubble(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var all sync.WaitGroup
+		for range 4 {
+			all.Go(func() {
+				var l park.Line[int]
+				for range 50_000 {
+					s := l.New()
+					assert.ErrorIs(t, s.Sleep(t.Context(), 0), park.ErrTimeout)
+					l.Release(s)
+				}
+			})
+		}
+		all.Wait()
+	})
 }
