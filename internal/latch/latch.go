@@ -26,7 +26,7 @@ const (
 	backoff = 2500
 	// retries is the number of backoffs after which the holder has probably been preempted.
 	retries = 3
-	// brisk is the rise of the count in one backoff at which the holder does better alone: taking turns
+	// brisk is the change of the count in one backoff at which the holder does better alone: taking turns
 	// would cost more in cache misses than its work does. The other then waits on, in up to patience
 	// pauses of longPause backoffs each.
 	brisk     = 3
@@ -63,13 +63,14 @@ func (l *Latch) lockSlow() int64 {
 	return l.LockLong()
 }
 
-// pause waits for n backoffs, and reports whether the count rose briskly meanwhile.
+// pause waits for n backoffs, and reports whether the count moved briskly meanwhile.
 func (l *Latch) pause(n int) bool {
 	before := l.Count()
 	for range n * backoff {
 		continue
 	}
-	return l.Count()-before >= int64(n*brisk)
+	change := l.Count() - before
+	return max(change, -change) >= int64(n*brisk)
 }
 
 // LockLong is Lock for a caller that may keep the latch for long. It ends with UnlockLong.
