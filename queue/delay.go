@@ -14,6 +14,7 @@ func NewDelay[T any](capacity int, due func(T) time.Time) *Delay[T] {
 	}
 	q := new(Delay[T])
 	q.init(capacity)
+	q.intake = new(intake[T])
 	q.alarm = &alarm[T]{dueAt: due, origin: time.Now(), ring: func() {
 		q.mu.Lock()
 		q.alarm.armed = false

@@ -1,7 +1,5 @@
 package queue
 
-import "slices"
-
 // arity is the number of children of a heap node. Four halve the depth of a binary heap, and lie
 // in two cache lines.
 const arity = 4
@@ -23,6 +21,7 @@ type heap[T any] struct {
 	// mixed is false for as long as the entries have come in order, as with equal priorities or
 	// equal delays. They are then sorted, which is a heap too, and stays one without its first entry.
 	mixed  bool
+	pushes uint64
 	newest int // where the last push landed; another entry may be there by now
 	cmp    func(a, b T) int
 }
@@ -43,7 +42,13 @@ func (h *heap[T]) breakTie(a, b *entry[T]) bool {
 	return a.arrival < b.arrival
 }
 
+func (h *heap[T]) stamp(e *entry[T]) {
+	e.arrival = h.pushes
+	h.pushes++
+}
+
 func (h *heap[T]) push(e entry[T]) {
+	h.stamp(&e)
 	n := len(h.entries)
 	if n == cap(h.entries) {
 		h.relocate()
@@ -53,6 +58,26 @@ func (h *heap[T]) push(e entry[T]) {
 		h.newest = h.up(n, e)
 	} else {
 		h.entries[n], h.newest = e, n
+	}
+}
+
+// pushAll pushes the entries of the chunks, and then those of last. If they are many, and a good part
+// of the whole, it sorts the whole: that costs less than to take them from a mixed heap.
+func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T]) {
+	parts := append(chunks, last)
+	many := len(chunks) > 0 && 3*len(chunks)*len(chunks[0]) >= len(h.entries)
+	for _, part := range parts {
+		for i := range part {
+			if many {
+				h.stamp(&part[i])
+			} else {
+				h.push(part[i])
+			}
+		}
+	}
+	if many {
+		h.storage = h.inOrder(append(parts, h.entries)...)
+		h.entries, h.mixed = h.storage, false
 	}
 }
 
@@ -148,24 +173,10 @@ func (h *heap[T]) deleteFunc(match func(T) bool, deleted func(entry[T])) {
 	h.truncate(kept)
 }
 
-// sort returns the items of entries in order.
-func (h *heap[T]) sort(entries []entry[T]) []T {
-	slices.SortFunc(entries, func(a, b entry[T]) int {
-		if h.before(&a, &b) {
-			return -1
-		}
-		return 1
-	})
-	items := slices.Grow([]T(nil), len(entries))
-	for _, e := range entries {
-		items = append(items, e.item)
-	}
-	return items
-}
-
-// last returns the position of the last entry in order that comes after e and that may accepts,
+// last returns the position of the last entry in order that comes after a newcomer e and that may accepts,
 // or -1.
 func (h *heap[T]) last(e *entry[T], may func(T) bool) int {
+	e.arrival = h.pushes
 	found := -1
 	for i := len(h.entries) - 1; i >= 0 && (h.mixed || found < 0); i-- {
 		if other := &h.entries[i]; h.before(e, other) && may(other.item) {

@@ -4,7 +4,7 @@ package queue
 // whose allocation is lost among its items.
 const (
 	firstSegment   = 16
-	largestSegment = 512
+	largestSegment = 511
 )
 
 // segment is a run of slots. A ring is a single segment that follows itself.

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -25,18 +26,19 @@ func NewPriority[T any](capacity int, cmp func(a, b T) int) *Priority[T] {
 	return q
 }
 
-// sorted is a heap under one lock. With an alarm, it holds each item back until it is due.
+// sorted is a heap under one lock. With an alarm, it holds each item back until it is due,
+// and has an intake in front of the heap.
 type sorted[T any] struct {
 	takers   park.Lot
 	putters  park.Lot
 	capacity atomic.Int64 // written under mu
+	alarm    *alarm[T]    // its state is guarded by mu; nil in a Priority
+	intake   *intake[T]   // nil in a Priority
 
-	_        park.Pad
-	mu       latch.Latch // counts the items
-	heap     heap[T]     // guarded by mu
-	sealed   bool        // guarded by mu
-	arrivals uint64      // guarded by mu
-	alarm    *alarm[T]   // its state is guarded by mu; nil in a Priority
+	_      park.Pad
+	mu     latch.Latch // counts the items in the heap
+	heap   heap[T]     // guarded by mu
+	sealed bool        // guarded by mu
 }
 
 func (q *sorted[T]) init(capacity int) {
@@ -57,9 +59,24 @@ func (q *sorted[T]) available() bool {
 	return len(q.heap.entries) > 0 && (q.alarm == nil || q.alarm.due(q.heap.entries[0].key))
 }
 
+// lock takes mu and brings every item into the heap.
+func (q *sorted[T]) lock() {
+	q.mu.Lock()
+	q.closeIntake()
+}
+
+func (q *sorted[T]) closeIntake() {
+	if q.intake.isOpen() {
+		q.intake.close(&q.heap)
+	}
+}
+
 // unlock releases mu after a change, and sees to it that a waiting taker gets the first item, now
 // or when it is due.
 func (q *sorted[T]) unlock() {
+	if q.intake.isOpen() && (len(q.heap.entries) == 0 || q.heap.entries[0].key > q.intake.floor) {
+		q.closeIntake()
+	}
 	n := len(q.heap.entries)
 	wake := n > 0
 	switch {
@@ -85,27 +102,43 @@ func (q *sorted[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, tr
 // Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
 // working. A pool seals its queue as it shuts down.
 func (q *sorted[T]) Seal() {
-	q.mu.Lock()
+	q.lock()
 	defer q.unlock()
 	q.sealed = true
 }
 
 func (q *sorted[T]) offer(v T, extra int, evenIfSealed bool) bool {
 	e := q.entry(v)
-	q.mu.Lock()
+	if q.intake.add(e) {
+		return true
+	}
+	q.lock()
 	defer q.unlock()
 	if q.sealed && !evenIfSealed || len(q.heap.entries)-extra >= q.Cap() {
 		return false
 	}
-	e.arrival = q.arrivals
-	q.arrivals++
 	q.heap.push(e)
+	if q.intake != nil && !q.sealed && q.heap.newest > 0 { // one that comes first would soon close it
+		q.openIntake(e.key)
+	}
 	return true
+}
+
+// openIntake lends the intake some of the queue's room, for items like the latest in the heap. The
+// caller holds mu.
+func (q *sorted[T]) openIntake(latest int64) {
+	floor, size := q.heap.entries[0].key, smallIntake
+	if floor <= q.alarm.now {
+		floor, size = min(latest, q.alarm.now), largeIntake
+	}
+	if room := q.Cap() - len(q.heap.entries); room > 0 {
+		q.intake.open(floor, min(size, room))
+	}
 }
 
 // Poll removes the first item if it can be taken now.
 func (q *sorted[T]) Poll() (v T, ok bool) {
-	if q.Len() == 0 {
+	if q.mu.Count() == 0 { // and so the intake is closed
 		return v, false
 	}
 	q.mu.Lock()
@@ -151,7 +184,14 @@ func (q *sorted[T]) ready() bool {
 }
 
 // Len returns the number of items, whether or not they can be taken now.
-func (q *sorted[T]) Len() int { return int(q.mu.Count()) }
+func (q *sorted[T]) Len() int {
+	if q.intake == nil {
+		return int(q.mu.Count())
+	}
+	n := q.mu.Lock()
+	defer q.mu.Unlock(n)
+	return int(n) + q.intake.len()
+}
 
 // Cap returns the number of items at which the queue is full.
 func (q *sorted[T]) Cap() int { return int(q.capacity.Load()) }
@@ -161,7 +201,7 @@ func (q *sorted[T]) SetCap(capacity int) error {
 	if err := checkCapacity(capacity); err != nil {
 		return err
 	}
-	q.mu.Lock()
+	q.lock()
 	q.capacity.Store(int64(capacity))
 	q.unlock()
 	q.putters.Wake()
@@ -173,7 +213,11 @@ func (q *sorted[T]) SetCap(capacity int) error {
 func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
 	var removed []entry[T]
 	q.visit(func() { q.heap.deleteFunc(match, func(e entry[T]) { removed = append(removed, e) }) })
-	return q.heap.sort(removed)
+	items := slices.Grow([]T(nil), len(removed))
+	for _, e := range q.heap.inOrder(removed) {
+		items = append(items, e.item)
+	}
+	return items
 }
 
 // DeleteFunc is RemoveFunc for a caller that needs only the number of items, and is spared sorting
@@ -187,6 +231,9 @@ func (q *sorted[T]) DeleteFunc(match func(T) bool) (n int) {
 // the place where the latest item went, which makes undoing an Offer cheap.
 func (q *sorted[T]) DeleteRecent(match func(T) bool) (deleted bool) {
 	defer q.putters.Wake()
+	if tried, deleted := q.intake.deleteLast(match); tried {
+		return deleted
+	}
 	q.mu.Lock()
 	defer q.unlock()
 	i := q.heap.newest
@@ -202,6 +249,7 @@ func (q *sorted[T]) visit(fn func()) {
 	q.mu.LockLong()
 	defer q.mu.EndLong()
 	defer q.unlock()
+	q.closeIntake()
 	fn()
 }
 
@@ -210,7 +258,6 @@ func (q *sorted[T]) visit(fn func()) {
 func (q *sorted[T]) Evict(newcomer T, may func(T) bool) (v T, ok bool) {
 	e := q.entry(newcomer)
 	q.visit(func() {
-		e.arrival = q.arrivals
 		if i := q.heap.last(&e, may); i >= 0 {
 			v, ok = q.heap.remove(i), true
 		}
