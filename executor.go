@@ -109,7 +109,7 @@ func newPool(kind preset, core, maximum int, opts []Option, newQueue func(*Pool,
 		return nil, err
 	}
 	p.queue.init(q, inQueue)
-	if p.queue.sealer != nil {
+	if p.queue.builtIn != nil {
 		p.gate.Store(1)
 	}
 	p.outside.init(p, nil)
@@ -202,7 +202,7 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 
 // enqueue offers t to the queue, as if its capacity were larger by extra.
 func (p *Pool) enqueue(t Task, extra int) (queued bool, _ error) {
-	if p.queue.sealer != nil && extra == 0 && p.State() == Running {
+	if p.queue.builtIn != nil && extra == 0 && p.State() == Running {
 		t.placeIn(inQueue)
 		queued = p.queue.Offer(t) // inside the gate until the queue is sealed
 		// With room in the queue, it may be an earlier pool that sealed it.

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"time"
 )
 
 // interrupt is the context under which idle workers wait in the queue. It serves until it is
@@ -52,4 +53,16 @@ func (p *Pool) goIdle(i *interrupt) bool {
 	}
 	p.relaxWatch()
 	return true
+}
+
+// awaitTask waits in the queue until there is a task, i is cancelled or, if the wait is timed, keepAlive
+// has passed.
+func (p *Pool) awaitTask(i *interrupt, timed bool, keepAlive time.Duration) (t Task, ok, timedOut bool) {
+	var err error
+	if timed {
+		t, err = p.queue.TakeTimeout(i.ctx, keepAlive)
+	} else {
+		t, err = p.queue.Take(i.ctx)
+	}
+	return t, err == nil, err != nil && i.ctx.Err() == nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/executor/executor/queue"
 )
 
-// slowOfferQueue inherits Seal, but its Offer waits for a gate where no seal could see it.
+// slowOfferQueue inherits the seal, but its Offer waits for a gate where no seal could see it.
 type slowOfferQueue struct {
 	*queue.Linked[executor.Task]
 	gate *gate

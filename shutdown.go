@@ -117,7 +117,7 @@ func (p *Pool) leave() {
 // seal follows the end of Running. A queue that can be sealed spares submitters the gate's two atomic
 // operations: a count of one stands for all of them from the start, until their Offers can only fail.
 func (p *Pool) seal() {
-	if q := p.queue.sealer; q != nil && !p.sealed.Swap(true) {
+	if q := p.queue.builtIn; q != nil && !p.sealed.Swap(true) {
 		q.Seal()
 		p.leave()
 	}

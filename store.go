@@ -3,6 +3,7 @@ package executor
 import (
 	"sync/atomic"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/queue"
 )
@@ -13,23 +14,15 @@ type store struct {
 	queue.BlockingQueue[Task]
 	elastic queue.Elastic[Task] // the same queue, or nil
 	place   place
-	sealer  sealer      // the same queue, if it is a built-in one that stores tasks
-	sorted  sortedQueue // the same queue, if it is a Priority or a Delay
-	// linked is the same queue, if it is the default one. Through an interface its Take gains two
-	// wrapper frames, which add about 7% to a round trip; see park.Take.
-	linked *queue.Linked[Task]
+	// These are nil unless the queue is a built-in one that has them.
+	builtIn extras.Stored
+	sorted  extras.Sorted[Task]
+	takers  *park.Lot
 
 	_ park.Pad
 	// tombstones is raised by whoever claims a task in the queue, and lowered by whoever removes a
 	// claimed one. These may come in either order, so it may be negative for a moment.
 	tombstones atomic.Int64
-}
-
-type sealer interface{ Seal() }
-
-type sortedQueue interface {
-	DeleteFunc(match func(Task) bool) int
-	DeleteRecent(match func(Task) bool) bool
 }
 
 // sweepEvery is how many tombstones gather between looks at whether they are half the queue.
@@ -38,12 +31,11 @@ const sweepEvery = 64
 func (s *store) init(q queue.BlockingQueue[Task], place place) {
 	s.BlockingQueue, s.place = q, place
 	s.elastic, _ = q.(queue.Elastic[Task])
-	s.linked, _ = q.(*queue.Linked[Task])
 	switch q.(type) { // and not a type that embeds one, whose Offer may differ from its OfferOver
-	case *queue.Array[Task], *queue.Linked[Task]:
-		s.sealer = q.(sealer)
-	case *queue.Priority[Task], *queue.Delay[Task]:
-		s.sealer, s.sorted = q.(sealer), q.(sortedQueue)
+	case *queue.Array[Task], *queue.Linked[Task], *queue.Priority[Task], *queue.Delay[Task]:
+		s.builtIn = extras.Of(q.(extras.Provider))
+		s.sorted, _ = s.builtIn.(extras.Sorted[Task])
+		s.takers = s.builtIn.Takers()
 	}
 }
 
@@ -72,15 +64,15 @@ func (s *store) isEmpty() bool {
 
 // isHoldingBack reports whether this is a delay queue in which nothing is due.
 func (s *store) isHoldingBack() bool {
-	d, ok := s.BlockingQueue.(*queue.Delay[Task])
-	return ok && !d.Due()
+	_, delays := s.BlockingQueue.(*queue.Delay[Task])
+	return delays && !s.sorted.Ready()
 }
 
 // offer adds t as if the capacity were larger by extra. A queue that cannot stretch is swept instead.
 func (s *store) offer(t Task, extra int) bool {
 	t.placeIn(s.place)
 	switch {
-	case s.sealer != nil || extra > 0 && s.elastic != nil:
+	case s.builtIn != nil || extra > 0 && s.elastic != nil:
 		return s.elastic.OfferOver(t, extra)
 	case extra > 0 && s.buried() > 0:
 		s.sweep()
@@ -160,3 +152,5 @@ func (s *store) evictOne(newcomer Task) (Task, bool) {
 	}
 	return first[0], true
 }
+
+func (s *store) hasItems() bool { return s.Len() > 0 }

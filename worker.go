@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"runtime"
+
 	"github.com/executor/executor/internal/list"
 )
 
@@ -104,17 +106,18 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 			if !p.goIdle(interrupt) {
 				continue
 			}
-			var err error
-			switch {
-			case timed && !expired: // one that has expired is the last, and stays for what is queued
-				t, err = p.queue.TakeTimeout(interrupt.ctx, s.keepAlive)
-			case p.queue.linked != nil:
-				t, err = p.queue.linked.Take(interrupt.ctx)
-			default:
-				t, err = p.queue.Take(interrupt.ctx)
+			// One yield is often enough. It is here and not in the queue, because each frame that
+			// a goroutine returns through after a yield costs a mispredicted branch.
+			if lot := p.queue.takers; lot != nil && lot.Volunteer() {
+				runtime.Gosched()
+				t, ok = p.queue.Poll()
+				lot.Resign(p.queue.hasItems)
 			}
-			if timedOut = err != nil && interrupt.ctx.Err() == nil; err != nil {
-				continue
+			if !ok {
+				// A worker that has expired is the last, and stays for what is queued.
+				if t, ok, timedOut = p.awaitTask(interrupt, timed && !expired, s.keepAlive); !ok {
+					continue
+				}
 			}
 		}
 		if p.blocked.Load() > 0 && !t.isTombstone() { // which took no room

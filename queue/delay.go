@@ -23,9 +23,6 @@ func NewDelay[T any](capacity int, due func(T) time.Time) *Delay[T] {
 	return q
 }
 
-// Due reports whether an item can be taken now.
-func (q *Delay[T]) Due() bool { return q.ready() }
-
 // alarm is a delay queue's clock and its one timer, which runs only while a taker waits for an
 // item. Times are nanoseconds since origin, and saturate instead of wrapping round.
 type alarm[T any] struct {

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
@@ -34,6 +35,7 @@ func NewLinked[T any](capacity int) *Linked[T] {
 // ends share no counter: each publishes how many items have passed it, and reads the other's count
 // only when its last look is used up.
 type fifo[T any] struct {
+	holder
 	takers   park.Lot
 	putters  park.Lot
 	capacity atomic.Int64 // written under the tail's lock
@@ -57,7 +59,7 @@ type end[T any] struct {
 }
 
 func (q *fifo[T]) init(capacity int, first *segment[T]) {
-	q.putters.Fair = true
+	q.holder, q.putters.Fair = extras.Hold(fifoExtras[T]{q}), true
 	q.capacity.Store(int64(capacity))
 	q.head.at.seg, q.tail.at.seg = first, first
 }
@@ -67,13 +69,6 @@ func (q *fifo[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *fifo[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
-
-// Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
-// working. A pool seals its queue as it shuts down.
-func (q *fifo[T]) Seal() {
-	defer q.tail.count.UnlockLong(q.tail.count.LockLong())
-	q.sealed = true
-}
 
 func (q *fifo[T]) offer(v T, extra int, evenIfSealed bool) bool {
 	tail := &q.tail

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/queue"
 )
 
@@ -75,7 +76,7 @@ func TestDelayBoundsAndSealsItemsThatAreNotFirst(t *testing.T) {
 
 		require.NoError(t, q.SetCap(100))
 		offerAll(t, q, time.Hour, time.Hour)
-		q.Seal()
+		extras.Of(q).Seal()
 		assert.False(t, q.Offer(time.Hour), "sealed")
 		assert.True(t, q.OfferOver(time.Hour, 0))
 		assert.False(t, q.Offer(time.Hour), "still sealed")

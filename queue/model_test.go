@@ -126,8 +126,9 @@ func stepBoth(t *testing.T, rng *rand.Rand, q queue.Elastic[ranked], m *model, d
 			same(t, step, "Evict", m.evict(v, match), outcomeOf(q.Evict(v, match)))
 		}
 	case roll == 8:
-		if d, ok := q.(interface{ DeleteFunc(func(ranked) bool) int }); ok && step%2 == 0 {
-			same(t, step, "DeleteFunc", len(m.removeFunc(match)), d.DeleteFunc(match))
+		if m.sorted && step%2 == 0 {
+			m.removeFunc(match)
+			sortedExtras(q).DeleteFunc(match)
 			break
 		}
 		require.Equal(t, m.removeFunc(match), q.RemoveFunc(match), "step %d", step)

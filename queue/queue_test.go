@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/queue"
 	"github.com/executor/executor/queue/queuetest"
 )
@@ -53,6 +54,10 @@ func eachQueue(t *testing.T, test func(*testing.T, queue.BlockingQueue[int])) {
 	t.Run("Synchronous", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) { test(t, queue.NewSynchronous[int]()) })
 	})
+}
+
+func sortedExtras[T any](q queue.BlockingQueue[T]) extras.Sorted[T] {
+	return extras.Of(q.(extras.Provider)).(extras.Sorted[T])
 }
 
 func offerAll[T any](t *testing.T, q queue.BlockingQueue[T], items ...T) {

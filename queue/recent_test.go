@@ -10,12 +10,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/queue"
 )
 
-type undoable interface {
+type undoable struct {
 	queue.Elastic[int]
-	DeleteRecent(match func(int) bool) bool
+	extras.Sorted[int]
 }
 
 // eachUndoable runs test, in a bubble, on a Priority and a Delay.
@@ -23,7 +24,10 @@ func eachUndoable(t *testing.T, capacity int, test func(*testing.T, undoable)) {
 	sorted := slices.DeleteFunc(slices.Clone(kinds), func(k kind[int]) bool { return k.name != "Priority" && k.name != "Delay" })
 	require.Len(t, sorted, 2)
 	eachKind(t, sorted, func(t *testing.T, k kind[int]) {
-		synctest.Test(t, func(t *testing.T) { test(t, k.new(capacity).(undoable)) })
+		synctest.Test(t, func(t *testing.T) {
+			q := k.new(capacity)
+			test(t, undoable{q, sortedExtras(q)})
+		})
 	})
 }
 

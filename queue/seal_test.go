@@ -8,10 +8,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/queue"
 )
 
-func sealQueue(q queue.Elastic[int]) { q.(interface{ Seal() }).Seal() }
+func sealQueue(q queue.Elastic[int]) { extras.Of(q.(extras.Provider)).Seal() }
 
 func pollUntilEmpty(q queue.BlockingQueue[int]) (items []int) {
 	for v, ok := q.Poll(); ok; v, ok = q.Poll() {

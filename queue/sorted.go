@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
@@ -29,6 +30,7 @@ func NewPriority[T any](capacity int, cmp func(a, b T) int) *Priority[T] {
 // sorted is a heap under one lock. With an alarm, it holds each item back until it is due,
 // and has an intake in front of the heap.
 type sorted[T any] struct {
+	holder
 	takers   park.Lot
 	putters  park.Lot
 	capacity atomic.Int64 // written under mu
@@ -42,7 +44,7 @@ type sorted[T any] struct {
 }
 
 func (q *sorted[T]) init(capacity int) {
-	q.putters.Fair = true
+	q.holder, q.putters.Fair = extras.Hold(sortedExtras[T]{q}), true
 	q.capacity.Store(int64(mustCapacity(capacity)))
 }
 
@@ -98,14 +100,6 @@ func (q *sorted[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *sorted[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
-
-// Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
-// working. A pool seals its queue as it shuts down.
-func (q *sorted[T]) Seal() {
-	q.lock()
-	defer q.unlock()
-	q.sealed = true
-}
 
 func (q *sorted[T]) offer(v T, extra int, evenIfSealed bool) bool {
 	e := q.entry(v)
@@ -218,29 +212,6 @@ func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
 		items = append(items, e.item)
 	}
 	return items
-}
-
-// DeleteFunc is RemoveFunc for a caller that needs only the number of items, and is spared sorting
-// them.
-func (q *sorted[T]) DeleteFunc(match func(T) bool) (n int) {
-	q.visit(func() { q.heap.deleteFunc(match, func(entry[T]) { n++ }) })
-	return n
-}
-
-// DeleteRecent removes at most one item that match accepts, and reports whether it did. It tries only
-// the place where the latest item went, which makes undoing an Offer cheap.
-func (q *sorted[T]) DeleteRecent(match func(T) bool) (deleted bool) {
-	defer q.putters.Wake()
-	if tried, deleted := q.intake.deleteLast(match); tried {
-		return deleted
-	}
-	q.mu.Lock()
-	defer q.unlock()
-	i := q.heap.newest
-	if deleted = i < len(q.heap.entries) && match(q.heap.entries[i].item); deleted {
-		q.heap.remove(i)
-	}
-	return deleted
 }
 
 // visit calls fn under the lock, for as long as it takes to look at every item and remove some.

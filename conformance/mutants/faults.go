@@ -28,7 +28,8 @@ var faults = []fault{
 	{"resign-without-recheck", ".", "resignIfIdle", "resigned && !b.isIdle()", "false", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.
-	{"searcher-keeps-wake-up", "internal/park", "leave", "l.wakeSlow()", "", "two-sleepers"},
+	{"searcher-keeps-wake-up", "internal/park", "Resign", "l.wakeSlow()", "", "two-sleepers"},
+	{"yielding-worker-keeps-wake-up", ".", "getTask", "lot.Resign(p.queue.hasItems)", "lot.Resign(func() bool { return false })", "two-sleepers|submit-vs-park"},
 	{"blocked-submitter-keeps-wake-up", ".", "passTurn", "p.waitLine.nudge()", "", "block-cancel|block-vs-shutdown"},
 	{"nudge-lost-while-trying", ".", "serveFirst", "s.Value.status = nudged", "", "block-vs"},
 	{"ready-list-wakes-nobody", ".", "resumeEntered", "p.interruptIdleWorkers()", "", "ready-list"},

@@ -79,7 +79,7 @@ func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() 
 		return v, nil
 	}
 	var s *Sleeper[struct{}]
-	for searching := l.volunteer(); ; searching = true {
+	for searching := l.Volunteer(); ; searching = true {
 		for i := 0; searching && !found && i < Yields; i++ {
 			runtime.Gosched()
 			v, found = try()
@@ -106,8 +106,9 @@ func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func(
 	return err
 }
 
-// volunteer makes the caller a searcher, unless there are enough or it would jump a fair line.
-func (l *Lot) volunteer() bool {
+// Volunteer makes the caller a searcher, unless there are enough or it would jump a fair line. Outside
+// Take, the search ends with Resign.
+func (l *Lot) Volunteer() bool {
 	state := l.state.Load()
 	return state < maxSearchers*searcher && (state == 0 || !l.Fair) && l.state.CompareAndSwap(state, state+searcher)
 }
@@ -129,8 +130,7 @@ func (l *Lot) enlist(s *Sleeper[struct{}], searching bool) *Sleeper[struct{}] {
 	return s
 }
 
-// leave ends a wait. Suppliers may have counted on a searcher for more than it took, so it hands
-// the search on if anything is left.
+// leave ends a wait.
 func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
 	if s != nil {
 		l.mu.Lock()
@@ -144,6 +144,12 @@ func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
 			return
 		}
 	}
+	l.Resign(ready)
+}
+
+// Resign ends a search. Suppliers may have counted on the searcher for more than it took, so it hands
+// the search on if anything is left.
+func (l *Lot) Resign(ready func() bool) {
 	if unattended(l.state.Add(minus(searcher))) && ready() {
 		l.wakeSlow()
 	}
