@@ -3,6 +3,8 @@ package executor
 import (
 	"context"
 	"time"
+
+	"github.com/executor/executor/internal/park"
 )
 
 // interrupt is the context under which idle workers wait in the queue. It serves until it is
@@ -20,6 +22,9 @@ func (p *Pool) interruptIdleWorkers() {
 	}
 	if i := p.interrupt.Swap(nil); i != nil {
 		i.cancel()
+		if lot := p.queue.takers; lot != nil {
+			lot.WakeAll()
+		}
 	}
 }
 
@@ -48,6 +53,9 @@ func (p *Pool) releaseLastWorker() {
 func (p *Pool) goIdle(i *interrupt) bool {
 	if i == nil {
 		ctx, cancel := context.WithCancel(context.Background())
+		if p.queue.takers != nil {
+			ctx = &park.Unwatched{Context: ctx}
+		}
 		p.interrupt.CompareAndSwap(nil, &interrupt{ctx, cancel})
 		return false
 	}
@@ -55,14 +63,16 @@ func (p *Pool) goIdle(i *interrupt) bool {
 	return true
 }
 
-// awaitTask waits in the queue until there is a task, i is cancelled or, if the wait is timed, keepAlive
-// has passed.
-func (p *Pool) awaitTask(i *interrupt, timed bool, keepAlive time.Duration) (t Task, ok, timedOut bool) {
+// awaitTask waits in the queue until there is a task, i is cancelled, or timeout has passed.
+func (p *Pool) awaitTask(i *interrupt, timeout time.Duration) (t Task, ok, timedOut bool) {
 	var err error
-	if timed {
-		t, err = p.queue.TakeTimeout(i.ctx, keepAlive)
-	} else {
-		t, err = p.queue.Take(i.ctx)
+	switch q := &p.queue; {
+	case q.takers != nil: // the queue's own Take, less the frames that would outgrow a new goroutine's stack
+		t, err = park.Take(i.ctx, q.takers, timeout, q.Poll, q.hasItems)
+	case timeout == park.Forever:
+		t, err = q.Take(i.ctx)
+	default:
+		t, err = q.TakeTimeout(i.ctx, timeout)
 	}
 	return t, err == nil, err != nil && i.ctx.Err() == nil
 }

@@ -4,6 +4,7 @@ import (
 	"runtime"
 
 	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/park"
 )
 
 // worker is one goroutine of a pool. Once it runs, only that goroutine writes its fields, apart
@@ -114,8 +115,11 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 				lot.Resign(p.queue.hasItems)
 			}
 			if !ok {
-				// A worker that has expired is the last, and stays for what is queued.
-				if t, ok, timedOut = p.awaitTask(interrupt, timed && !expired, s.keepAlive); !ok {
+				timeout := park.Forever
+				if timed && !expired { // one that has expired is the last, and stays for what is queued
+					timeout = s.keepAlive
+				}
+				if t, ok, timedOut = p.awaitTask(interrupt, timeout); !ok {
 					continue
 				}
 			}

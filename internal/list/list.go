@@ -22,6 +22,9 @@ func (l *List[T]) Len() int { return l.n }
 // Front returns the first node, or nil.
 func (l *List[T]) Front() *Node[T] { return l.front }
 
+// Back returns the last node, or nil.
+func (l *List[T]) Back() *Node[T] { return l.back }
+
 // PushFront makes n the first node.
 func (l *List[T]) PushFront(n *Node[T]) { l.insert(n, nil, l.front) }
 

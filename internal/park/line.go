@@ -6,7 +6,6 @@
 package park
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -53,21 +52,30 @@ func (s *Sleeper[T]) Woken() bool { return len(s.wake) > 0 }
 // since the sleeper first slept. A wake-up may coincide with a failure, so the caller must then
 // ask its Line which came first.
 func (s *Sleeper[T]) Sleep(ctx context.Context, timeout time.Duration) error {
-	done := ctx.Done()
-	if s.Woken() || done == nil && timeout == Forever {
-		<-s.wake
-		return nil
+	if !s.Woken() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if timeout != Forever || ctx.Done() != nil {
+			return s.sleepUntil(ctx, timeout)
+		}
 	}
+	<-s.wake
+	return nil
+}
+
+// sleepUntil is apart from Sleep because a select takes enough stack to outgrow a new goroutine's.
+func (s *Sleeper[T]) sleepUntil(ctx context.Context, timeout time.Duration) error {
 	var expired <-chan time.Time
 	if timeout != Forever {
 		if expired = s.deadline(timeout); expired == nil {
-			return cmp.Or(ctx.Err(), ErrTimeout)
+			return ErrTimeout
 		}
 	}
 	select {
 	case <-s.wake:
 		return nil
-	case <-done:
+	case <-ctx.Done():
 		return ctx.Err()
 	case <-expired:
 		return ErrTimeout
@@ -118,11 +126,16 @@ func (l *Line[T]) Push(s *Sleeper[T], front bool) {
 }
 
 // Front returns the first sleeper, or nil.
-func (l *Line[T]) Front() *Sleeper[T] {
-	if n := l.waiting.Front(); n != nil {
-		return n.Value
+func (l *Line[T]) Front() *Sleeper[T] { return sleeperAt(l.waiting.Front()) }
+
+// Back returns the last sleeper, or nil.
+func (l *Line[T]) Back() *Sleeper[T] { return sleeperAt(l.waiting.Back()) }
+
+func sleeperAt[T any](n *list.Node[*Sleeper[T]]) *Sleeper[T] {
+	if n == nil {
+		return nil
 	}
-	return nil
+	return n.Value
 }
 
 // Remove takes s out of line, and reports whether it was still there.

@@ -57,14 +57,40 @@ func (l *Lot) Wake() {
 func unattended(state uint64) bool { return state != 0 && state < searcher }
 
 func (l *Lot) wakeSlow() {
+	var s *Sleeper[struct{}]
 	l.mu.Lock()
 	if unattended(l.state.Load()) {
-		l.state.Add(searcher - sleeper)
-		s := l.line.Front()
-		l.line.Remove(s)
-		s.Wake()
+		s = l.line.Front()
 	}
+	l.rouseAndUnlock(s)
+}
+
+// rouseAndUnlock turns s, unless it is nil, into a searcher. It wakes s only after unlocking, because
+// that takes longer than all the rest.
+func (l *Lot) rouseAndUnlock(s *Sleeper[struct{}]) {
+	if s == nil {
+		l.mu.Unlock()
+		return
+	}
+	l.state.Add(searcher - sleeper)
+	l.line.Remove(s)
 	l.mu.Unlock()
+	s.Wake()
+}
+
+// Unwatched is a context that sleepers look at only when they are awake, which spares them a select.
+// Whoever ends it calls [Lot.WakeAll].
+type Unwatched struct{ context.Context }
+
+// Done returns nil.
+func (*Unwatched) Done() <-chan struct{} { return nil }
+
+// WakeAll wakes everybody who sleeps in a Lot that is not fair, and perhaps some who come meanwhile.
+func (l *Lot) WakeAll() {
+	for n := l.state.Load() % searcher; n > 0; n-- {
+		l.mu.Lock()
+		l.rouseAndUnlock(l.line.Back())
+	}
 }
 
 // Take calls try until it yields something, sleeping in l in between. A try that fails should be
@@ -93,10 +119,13 @@ func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() 
 			l.Wake()
 		}
 		if err := s.Sleep(ctx, timeout); err != nil {
-			l.leave(s, ready)
+			l.giveUp(s, ready)
 			return v, err
 		}
-		v, found = try()
+		if v, found = try(); !found && ctx.Err() != nil {
+			l.leave(s, ready)
+			return v, ctx.Err()
+		}
 	}
 }
 
@@ -130,19 +159,27 @@ func (l *Lot) enlist(s *Sleeper[struct{}], searching bool) *Sleeper[struct{}] {
 	return s
 }
 
-// leave ends a wait.
+// giveUp ends a wait whose sleep has failed.
+func (l *Lot) giveUp(s *Sleeper[struct{}], ready func() bool) {
+	l.mu.Lock()
+	asleep := l.line.Remove(s)
+	if asleep {
+		l.state.Add(minus(sleeper))
+		l.line.Release(s)
+	}
+	l.mu.Unlock()
+	if !asleep {
+		<-s.wake // which is on its way
+		l.leave(s, ready)
+	}
+}
+
+// leave ends a searcher's wait.
 func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
 	if s != nil {
 		l.mu.Lock()
-		asleep := l.line.Remove(s)
-		if asleep {
-			l.state.Add(minus(sleeper))
-		}
 		l.line.Release(s)
 		l.mu.Unlock()
-		if asleep {
-			return
-		}
 	}
 	l.Resign(ready)
 }
