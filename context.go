@@ -49,7 +49,7 @@ func (c *taskInfo) Value(key any) any {
 	if c.host.stop.Value(key) != nil {
 		return c.scope().Value(key)
 	}
-	if v := c.host.values.Value(key); v != nil || c.lent == nil {
+	if v := c.host.values.Context.Value(key); v != nil || c.lent == nil {
 		return v
 	}
 	return lentValue(lendValues(c.lent), key)

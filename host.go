@@ -11,31 +11,39 @@ type host struct {
 	pool   *Pool
 	worker *worker // nil on a submitter
 	tally  *tally
-	stop   context.Context // has no values; cancelled by ShutdownNow
+	values labelCache // what the factories returned
+	stop   *stopper
+	plain  taskInfo // the context of every task that has no info of its own
+}
+
+// stopper is a context without values that ShutdownNow cancels. Workers share them as they do tallies:
+// one for the whole pool would be a lock that every task takes to derive a context.
+type stopper struct {
+	context.Context
 	cancel context.CancelCauseFunc
-	values context.Context // what the factories returned
-	plain  taskInfo        // the context of every task that has no info of its own
-	labels labelCache      // of values
-	label  string          // the task name among the profiler labels in values
 }
 
-func (h *host) init(p *Pool, w *worker) {
-	h.pool, h.worker, h.tally, h.values, h.plain.host = p, w, p.tallies.of(0), context.Background(), h
-	h.stop, h.cancel = context.WithCancelCause(context.Background())
+func newStopper() *stopper {
+	s := new(stopper)
+	s.Context, s.cancel = context.WithCancelCause(context.Background())
+	return s
 }
 
-func (h *host) setValues(values context.Context) {
-	h.values, h.labels = values, labelCache{Context: values}
+func (h *host) init(p *Pool, w *worker, t *tally, stop *stopper) {
+	h.pool, h.worker, h.tally, h.stop, h.plain.host = p, w, t, stop, h
+	h.setValues(context.Background())
 }
+
+func (h *host) setValues(values context.Context) { h.values = labelCache{Context: values} }
 
 // applyLabels gives the calling goroutine the host's profiler labels, and no others.
-func (h *host) applyLabels() { pprof.SetGoroutineLabels(&h.labels) }
+func (h *host) applyLabels() { pprof.SetGoroutineLabels(&h.values) }
 
 // labelCache answers the one lookup that pprof.SetGoroutineLabels makes, after every task, without a
 // walk through memory that has gone cold while the task ran.
 type labelCache struct {
-	context.Context
 	labels any
+	context.Context
 }
 
 func (c *labelCache) Value(key any) any {
@@ -48,19 +56,23 @@ func (c *labelCache) Value(key any) any {
 // scope returns the context of a task that only ShutdownNow cancels.
 func (h *host) scope() context.Context {
 	if h.pool.State() >= Stopping {
-		h.cancel(ErrShutdown) // ShutdownNow may not have reached h
+		h.stop.cancel(ErrShutdown) // ShutdownNow may not have reached h
 	}
-	return h.stop
+	return h.stop.Context
 }
 
 // hostNamed returns w's host with the profiler label of a named task. A run of tasks with one name
 // shares one.
 func (w *worker) hostNamed(name string) *host {
-	if w.named == nil || w.named.label != name {
-		h := w.host
-		h.label = name
-		h.setValues(pprof.WithLabels(h.values, pprof.Labels("task", name)))
-		w.named = &h
+	if w.named == nil || w.named.name != name {
+		w.named = &namedHost{w.host, name}
+		w.named.setValues(pprof.WithLabels(w.host.values.Context, pprof.Labels("task", name)))
 	}
-	return w.named
+	return &w.named.host
+}
+
+// namedHost is a worker's host with a task's name among the profiler labels.
+type namedHost struct {
+	host
+	name string
 }

@@ -21,9 +21,9 @@ func (p *Pool) prepareWorker(w *worker, first Task, answer chan<- error) (prepar
 	}()
 
 	id := factory.Worker{Pool: p.name, ID: w.id}
-	err = w.prepare(w.host.stop, factory.Labels(), id)
+	err = w.prepare(w.host.stop.Context, factory.Labels(), id)
 	for i := 0; err == nil && i < len(p.factories); i++ {
-		err = w.prepare(w.host.values, p.factories[i], id)
+		err = w.prepare(w.host.values.Context, p.factories[i], id)
 	}
 	if err != nil || len(p.factories) == 0 {
 		return err == nil

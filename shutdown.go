@@ -35,13 +35,10 @@ func (p *Pool) stop(asked bool) []Task {
 	tasks := p.drainQueue()
 
 	p.mainLock.Lock()
-	hosts := append(make([]*host, 0, p.workers.Len()+1), &p.outside)
-	for w := range p.workers.All() {
-		hosts = append(hosts, &w.host)
-	}
+	stoppers := p.workers.stoppers
 	p.mainLock.Unlock()
-	for _, h := range hosts {
-		h.cancel(ErrShutdown)
+	for _, s := range stoppers {
+		s.cancel(ErrShutdown)
 	}
 	tasks = append(tasks, p.dependents.tell(Stopping)...)
 
@@ -151,7 +148,9 @@ func (p *Pool) tryTerminate() {
 	if s := p.State(); s == Running || s >= Tidying || !p.isDry() {
 		return
 	}
-	p.interruptIdleWorkers()
+	if p.interruptIdleWorkers(); p.ctl.load().workers() > 0 {
+		return
+	}
 
 	// A worker that requeued a series is still in the set, or has been replaced; and a claim on a
 	// task that isDry did not see came after its hold.

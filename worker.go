@@ -10,19 +10,22 @@ import (
 // worker is one goroutine of a pool. Once it runs, only that goroutine writes its fields, apart
 // from node.
 type worker struct {
-	node      list.Node[*worker] // guarded by Pool.mainLock
-	id        int
-	host      host
-	named     *host // host with the labels of the last named task
-	cleanups  []func()
+	// What every task touches comes first, in one cache line.
 	uncounted bool // it is still counted as busy with a task that has ended
 	turn      bool // the ready list comes before the queue
+	host      host
+
+	node     list.Node[*worker] // guarded by Pool.mainLock
+	id       int
+	named    *namedHost // for the last named task
+	cleanups []func()
 }
 
 // workerSet holds each worker from before its factory runs until after its cleanup.
 type workerSet struct {
 	list.List[*worker]
 	added, largest int
+	stoppers       []*stopper // at most one for each tally; the first is also Pool.outside's
 }
 
 // addWorker starts a worker, if the state and the bound allow, to run first unless that is the zero
