@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/park"
@@ -58,8 +59,7 @@ type mapper[In, Out any] struct {
 
 	// The rest belongs to the consumer.
 	yield  func(Out, error) bool
-	next   *mapItem[In, Out] // the item to yield next, once it is known
-	last   *mapItem[In, Out] // in order, the end of the chain that next begins
+	line   []*mapItem[In, Out] // the items to yield next, as far as their order is known
 	unused []mapItem[In, Out]
 	held   int // items read and not yet yielded
 }
@@ -69,7 +69,7 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 	if g.unordered {
 		m.results = queue.NewLinked[*mapItem[In, Out]](queue.Unbounded)
 	}
-	g.backlog.tracks = g.unordered || g.limit > 0 // otherwise the chain is just what has been sent
+	g.backlog.tracks = g.unordered || g.limit > 0 // otherwise the line is just what has been sent
 	defer m.stop()
 
 	window := min(max(2*g.backlog.pool.settings.Load().maximum, minWindow), maxWindow)
@@ -95,8 +95,10 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 func (m *mapper[In, Out]) stop() {
 	b := &m.group.backlog
 	b.dropWaiting(context.Canceled)
-	for item := m.next; item != nil && !b.tracks; item = item.later {
-		item.dropIfPending(context.Canceled)
+	if !b.tracks {
+		for _, item := range m.line {
+			item.dropIfPending(context.Canceled)
+		}
 	}
 	m.group.cancel(errFinished)
 	b.help(func(item *member) { item.dropIfPending(context.Canceled) })
@@ -116,12 +118,8 @@ func (m *mapper[In, Out]) submit(v In) error {
 	if err := g.add(g.parent, g.ctx, &item.groupTask, item, waitForPool); err != nil {
 		return cmp.Or(m.failure(), err)
 	}
-	switch m.held++; {
-	case g.unordered:
-	case m.next == nil:
-		m.next, m.last = item, item
-	default:
-		m.last.later, m.last = item, item
+	if m.held++; !g.unordered {
+		m.lineUp(item)
 	}
 	return nil
 }
@@ -146,8 +144,8 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 				return m.abort(m.failure())
 			}
 		}
-		item := m.next
-		m.next, item.later = item.later, nil
+		item := m.line[0]
+		m.line[0], m.line = nil, m.line[1:]
 		m.held--
 		if item.err != nil && (!m.group.collect || m.group.ctx.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
@@ -160,10 +158,19 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 }
 
 func (m *mapper[In, Out]) ready() bool {
-	if m.next == nil && m.group.unordered {
-		m.next, _ = m.results.Poll()
+	if len(m.line) == 0 && m.group.unordered {
+		if item, ok := m.results.Poll(); ok {
+			m.lineUp(item)
+		}
 	}
-	return m.next != nil && m.next.finished.Load()
+	return len(m.line) > 0 && m.line[0].finished.Load()
+}
+
+func (m *mapper[In, Out]) lineUp(item *mapItem[In, Out]) {
+	if len(m.line) == cap(m.line) { // append would leave a short line no room to move in
+		m.line = slices.Grow(m.line, len(m.line)+minLimitedWindow)
+	}
+	m.line = append(m.line, item)
 }
 
 // abort yields the last error, and reports that the Map does not go on.
@@ -177,7 +184,6 @@ func (m *mapper[In, Out]) abort(err error) bool {
 type mapItem[In, Out any] struct {
 	groupTask
 	mapper   *mapper[In, Out]
-	later    *mapItem[In, Out] // the consumer's
 	in       In
 	out      Out   // published by finished
 	err      error // published by finished
