@@ -40,7 +40,7 @@ func TestConsumerProgram(t *testing.T) {
 	t.Run("replace", func(t *testing.T) {
 		app := newConsumerApp(t)
 		app.run("go", "mod", "edit", "-replace", consumedModule+"="+clone)
-		app.run("go", "get", consumedModule)
+		app.run("go", "mod", "edit", "-require", consumedModule+"@v0.0.0")
 		app.checkProgram()
 	})
 }
