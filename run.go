@@ -140,15 +140,20 @@ func (r *run) announceSlow() {
 	if r.seat == onCaller || r.stage == inHooks {
 		return
 	}
+	if p.hooks != nil {
+		defer p.afterExecute(r.ctx, t, r.err) // even if an observer calls Goexit
+	}
 	if r.began != 0 {
 		p.observe(t, r.began, p.now(), r.outcome, r.err)
 	}
-	for _, h := range p.hooks {
+}
+
+func (p *Pool) afterExecute(ctx context.Context, t Task, err error) {
+	eachDespiteGoexit(p.hooks, func(h Hooks) {
 		if h.AfterExecute != nil {
-			ctx, err := r.ctx, r.err
 			p.protect(t, func() { h.AfterExecute(ctx, t, err) })
 		}
-	}
+	})
 }
 
 // wasCancelled reports whether the body's error only says that it was told to stop: by Cancel, or

@@ -198,3 +198,25 @@ func TestUserCodeMayCallBackIn(t *testing.T) {
 		}, callers.all())
 	})
 }
+
+func TestGoexitInOneListenerSkipsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var heard recorder[string]
+		exiting := func(name string) {
+			heard.add(name)
+			runtime.Goexit()
+		}
+		hook := func(name string) executor.Option {
+			return executor.WithHooks(executor.Hooks{AfterExecute: func(context.Context, executor.Task, error) { exiting(name) }})
+		}
+		failures, handler := recordFailures()
+		p := newPool(t, 1, 1, 1, handler, hook("hook 1"), hook("hook 2"))
+		for _, name := range []string{"observer 1", "observer 2"} {
+			_, err := p.Observe(func(executor.Timing) { exiting(name) })
+			require.NoError(t, err)
+		}
+		assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer)))
+		assert.Equal(t, []string{"observer 1", "observer 2", "hook 1", "hook 2"}, heard.settled())
+		assertRecorded(t, failures, executor.ErrGoexit, executor.ErrGoexit, executor.ErrGoexit, executor.ErrGoexit)
+	})
+}

@@ -75,7 +75,7 @@ func (p *Pool) isTimed(t Task) bool {
 
 func (p *Pool) observe(t Task, began, ended int64, outcome Outcome, err error) {
 	timing := Timing{t.Name(), time.Duration(max(began-t.info.at, 0)), time.Duration(ended - began), outcome, err}
-	for _, o := range p.settings.Load().observers {
+	eachDespiteGoexit(p.settings.Load().observers, func(o *observer) {
 		p.protect(t, func() { o.fn(timing) })
-	}
+	})
 }
