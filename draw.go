@@ -46,13 +46,13 @@ func (p *Pool) acquireJob(j *job, w *worker) bool {
 		return false
 	}
 	if cause := j.abandoned(); cause != nil {
-		if j.place == inHand {
+		if j.place() == inHand {
 			w.host.tally.aborted.Add(1)
 		}
 		p.drop(j.task(), cause, w.host.tally)
 		return false
 	}
-	if j.place != inHand {
+	if j.place() != inHand {
 		p.markBusy(w)
 	}
 	return true
@@ -83,8 +83,7 @@ func (w *worker) markFree() bool {
 }
 
 // putBack moves a task to the ready list if the worker that drew it has become surplus. The task may
-// have come after maximum was lowered, and to start it would pass the bound. It keeps its place for
-// the count of tombstones.
+// have come after maximum was lowered, and to start it would pass the bound.
 func (p *Pool) putBack(t Task) bool {
 	if p.ctl.load().workers() <= p.settings.Load().maximum {
 		return false
@@ -97,8 +96,12 @@ func (p *Pool) putBack(t Task) bool {
 		}
 		return true
 	}
-	p.readyList().Offer(t)
-	p.interruptIdleWorkers()
+	if ready := p.readyList(); t.placeIn(inReady) {
+		ready.Offer(t)
+		p.interruptIdleWorkers()
+	} else {
+		t.job().exhume()
+	}
 	p.leave()
 	return true
 }

@@ -14,9 +14,8 @@ type job struct {
 	owner owner
 	state atomic.Uint32
 	kind  jobKind
-	place place // written before the job is offered there; read by its claimer
 	depth uint8 // how many futures it is tied through, up to maxDepth
-	late  bool  // it may be admitted after Shutdown; written, like place, before it is offered
+	late  bool  // it may be admitted after Shutdown; written before it is offered
 }
 
 // owner is what a job belongs to.
@@ -40,16 +39,20 @@ const (
 	keyedJob
 )
 
-type place uint8
+// place is where a job waits. It is set before the job goes there, and tells whoever claims the job
+// whose room that frees.
+type place uint32
 
 const (
-	inTransit place = iota // on its way to a worker that is counted as free
-	inHand                 // the first task of a worker that is counted as busy with it
-	inQueue
+	inQueue place = iota << 3
 	inReady
+	inTransit // on its way to a worker that is counted as free
+	inHand    // the first task of a worker that is counted as busy with it
+
+	placeMask = 3 << 3
 )
 
-// A job's state is a phase, and a flag that only futures use.
+// A job's state is a phase, a flag that only futures use, and a place.
 const (
 	pending   uint32 = iota
 	claimed          // running, or being dropped; a series goes back to pending
@@ -71,14 +74,21 @@ func (j *job) isTied() bool { return j.info.lent != nil && j.kind <= seriesJob }
 
 func (j *job) phase() uint32 { return j.state.Load() & phaseMask }
 
+func (j *job) place() place { return place(j.state.Load() & placeMask) }
+
+// move changes the place of a job that is in the given phase, and reports whether it was.
+func (j *job) move(phase uint32, to place) bool { return j.change(phase, placeMask, uint32(to)) }
+
 // advance moves the job from one phase to another. It reports whether the job was in the first.
-func (j *job) advance(from, to uint32) bool {
+func (j *job) advance(from, to uint32) bool { return j.change(from, phaseMask, to) }
+
+func (j *job) change(phase, mask, to uint32) bool {
 	for {
 		s := j.state.Load()
-		if s&phaseMask != from {
+		if s&phaseMask != phase {
 			return false
 		}
-		if j.state.CompareAndSwap(s, s&^phaseMask|to) {
+		if j.state.CompareAndSwap(s, s&^mask|to) {
 			return true
 		}
 	}
@@ -95,7 +105,7 @@ func (j *job) steal() bool {
 	p := j.pool
 	if s := p.storeOf(j); s != nil {
 		s.bury()
-	} else if j.place == inHand {
+	} else if j.place() == inHand {
 		p.tallies.of(0).aborted.Add(1)
 	}
 	p.roomMade()
@@ -141,10 +151,10 @@ func (t Task) is(kind jobKind) bool {
 	return j != nil && j.kind == kind
 }
 
-func (t Task) placeIn(where place) {
-	if j := t.job(); j != nil && j.place != where { // a series that is pending again may be read
-		j.place = where
-	}
+// placeIn records where t is going. It reports false if somebody has claimed t in its old place.
+func (t Task) placeIn(where place) bool {
+	j := t.job()
+	return j == nil || j.place() == where || j.move(pending, where)
 }
 
 // refusedFrom returns the first state in which a pool does not admit t.

@@ -73,7 +73,7 @@ func (f *promise) finish(outcome Outcome, err error) {
 // settle moves a claimed promise to a final phase, with err, and ends its scope with cause. It
 // reports whether this call did so.
 func (f *promise) settle(phase uint32, err, cause error) bool {
-	if err == nil && f.state.Load() == claimed && f.state.CompareAndSwap(claimed, phase) {
+	if s := f.state.Load(); err == nil && s&^placeMask == claimed && f.state.CompareAndSwap(s, s&placeMask|phase) {
 		return true
 	}
 	if f.isSettled() {

@@ -17,9 +17,6 @@ func (p *Pool) admitFull(t Task, mayGrow bool) (bool, error) {
 		extra, awaited := before.tombstones, before.free-before.preparing
 		if p.queue.elastic == nil && before.tombstones > 0 {
 			awaited += before.tombstones // another submitter may take the room that a sweep makes
-			if ready := p.ready.Load(); ready != nil && stalls > 0 {
-				ready.sweep() // putBack may have moved one out of the queue's reach
-			}
 		}
 		if p.queue.isHoldingBack() {
 			// No worker is about to make room, but a free one would run a due task at once.

@@ -110,8 +110,7 @@ func (s *series) requeue() error {
 	}
 	s.info.at = s.nextDue()
 	s.due.Store(s.info.at)
-	s.place = inQueue
-	again := s.advance(claimed, pending)
+	again := s.move(claimed, inQueue) && s.advance(claimed, pending)
 	if again {
 		p.queue.offer(s.task(), math.MaxInt)
 	}

@@ -3,16 +3,13 @@ package executor
 import "github.com/executor/executor/queue"
 
 // queued returns the number of tasks that wait for a worker.
-func (p *Pool) queued() int {
-	n := p.queue.Len() - p.queue.buried() // below zero if a task that was put back is a tombstone
-	return max(n+p.ready.Load().live(), 0)
-}
+func (p *Pool) queued() int { return p.queue.live() + p.ready.Load().live() }
 
 func (p *Pool) isEmpty() bool { return p.queue.isEmpty() && p.ready.Load().isEmpty() }
 
 // storeOf returns the store that j was put in, or nil if it went straight to a worker.
 func (p *Pool) storeOf(j *job) *store {
-	switch j.place {
+	switch j.place() {
 	case inQueue:
 		return &p.queue
 	case inReady:

@@ -13,6 +13,7 @@ type fault struct {
 var faults = []fault{
 	// A look that closes a race is left out.
 	{"sleep-without-recheck", "internal/park", "Take", "if ready() {", "if false {", "submit-vs-park"},
+	{"sleep-without-interrupt-check", "internal/park", "Sleep", "if err := ctx.Err(); err != nil {", "if err := ctx.Err(); false {", "core-timeout"},
 	{"gate-without-recheck", ".", "enter", "if p.State() < refusedFrom {", "if true {", "submit-vs-shutdown"},
 	{"queue-without-worker-check", ".", "enqueue", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"exit-without-queue-check", ".", "processWorkerExit", "p.ensureWorker()", "", "submit-vs-last-expiry"},
@@ -29,14 +30,16 @@ var faults = []fault{
 
 	// A wake-up is lost, or not passed on.
 	{"searcher-keeps-wake-up", "internal/park", "Resign", "l.wakeSlow()", "", "two-sleepers"},
-	{"yielding-worker-keeps-wake-up", ".", "getTask", "lot.Resign(p.queue.hasItems)", "lot.Resign(func() bool { return false })", "two-sleepers|submit-vs-park"},
+	{"yielding-worker-keeps-wake-up", ".", "getTask", "lot.Resign(p.queue.hasItems)", "lot.Resign(func() bool { return false })", "submit-vs-yield"},
 	{"blocked-submitter-keeps-wake-up", ".", "passTurn", "p.waitLine.nudge()", "", "block-cancel|block-vs-shutdown"},
 	{"nudge-lost-while-trying", ".", "serveFirst", "s.Value.status = nudged", "", "block-vs"},
 	{"ready-list-wakes-nobody", ".", "resumeEntered", "p.interruptIdleWorkers()", "", "ready-list"},
 	{"alarm-ignores-earlier-task", "queue", "set", "a.at <= key &&", "", "alarm"},
+	{"interrupt-wakes-nobody", ".", "interruptIdleWorkers", "lot.WakeAll()", "", "core-timeout"},
+	{"intake-outlasts-first-task", "queue", "unlock", "q.heap.entries[0].key > q.intake.floor", "false", "intake-vs-first-task"},
 	{"last-submitter-forgets-termination", ".", "leave", "p.tryTerminate()", "", "submit-vs-shutdown"},
-	{"settle-ignores-waiters", ".", "settle", "f.state.CompareAndSwap(claimed, phase)",
-		"f.state.Load() == claimed && f.state.Swap(phase) > 0", "get-vs-settle"},
+	{"settle-ignores-waiters", ".", "settle", "f.state.CompareAndSwap(s, s&placeMask|phase)",
+		"f.state.Swap(s&placeMask|phase) > 0", "get-vs-settle"},
 
 	// Two steps change places.
 	{"settle-before-worker-is-free", ".", "conclude", "tally.count(", "defer tally.count(", "round-trips"},
@@ -45,7 +48,7 @@ var faults = []fault{
 	{"done-closed-before-hook", ".", "tryTerminate", "defer close(p.done)", "close(p.done)", "shutdown-vs-shutdown-now"},
 
 	// One atomic step becomes two.
-	{"claim-by-load-and-store", ".", "advance", "if j.state.CompareAndSwap(s, s&^phaseMask|to) {", "if j.state.Store(s&^phaseMask | to); true {", "cancel-vs"},
+	{"claim-by-load-and-store", ".", "change", "if j.state.CompareAndSwap(s, s&^mask|to) {", "if j.state.Store(s&^mask | to); true {", "cancel-vs"},
 	{"add-worker-without-compare", ".", "addWorker", "w.replace(old, old+1)", "w.word.Add(1) != 0", "submit-vs-submit"},
 	{"retire-without-compare", ".", "retireWorker", "w.replace(old, old-1)", "w.word.Add(-1) != -1", "expiry-vs-expiry"},
 	{"state-raised-without-compare", ".", "advanceRunState", "p.ctl.replace(c, ctlOf(target, c.workers()))",
@@ -54,6 +57,7 @@ var faults = []fault{
 	// Somebody is not waited for.
 	{"drain-ignores-gate", ".", "drainQueue", "p.awaitGate()", "", "submit-vs-shutdown-now"},
 	{"shutdown-ignores-offer", ".", "seal", "q.Seal()", "", "submit-vs-shutdown"},
+	{"offer-ignores-intake", "queue", "lock", "q.closeIntake()", "", "intake-vs-capacity"},
 	{"shutdown-ignores-requeue", ".", "Shutdown", "p.awaitGate()", "", "requeue-vs-shutdown"},
 	{"termination-ignores-drops", ".", "tryTerminate", "p.holds.Load() == 0", "true", "cancel-vs-shutdown"},
 	{"termination-ignores-cleanup", ".", "tryTerminate", "p.workers.Len() == 0", "true", "cleanup"},
@@ -63,6 +67,7 @@ var faults = []fault{
 	// A step that only a race reaches is wrong.
 	{"timeout-beats-hand-off", "queue", "meet", "err = s.Sleep(context.Background()", "_ = s.Sleep(context.Background()", "last-expiry/synchronous"},
 	{"cancellation-beats-admission", ".", "awaitRoom", "== served {", "== served && err == nil {", "block-cancel-vs-room"},
+	{"cancelled-task-put-back", ".", "putBack", "t.placeIn(inReady) {", "t.placeIn(inReady) || true {", "put-back-vs-cancel"},
 	{"newcomer-overtakes-blocked", ".", "mustLineUp", "ctx.Err() == nil", "false", "block-in-order"},
 	{"failed-factory-strands-queue", ".", "addWorkerFailed", "if p.isOrphaned() {", "if false {", "factory-failure"},
 }

@@ -176,3 +176,32 @@ func TestNoWakeUpIsLostUnderContention(t *testing.T) {
 		})
 	}
 }
+
+func TestWakeAllEndsUnwatchedWaits(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l park.Lot
+		never := func() bool { return false }
+		ended := make(chan error, 4)
+		wait := func(ctx context.Context, timeout time.Duration) {
+			go func() { ended <- l.Await(&park.Unwatched{Context: ctx}, timeout, never, never) }()
+			synctest.Wait()
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		wait(ctx, park.Forever)
+		wait(t.Context(), time.Minute)
+		wait(ctx, time.Hour)
+
+		start := time.Now()
+		cancel()
+		l.WakeAll()
+		assert.ErrorIs(t, <-ended, context.Canceled)
+		assert.ErrorIs(t, <-ended, context.Canceled)
+		wait(ctx, park.Forever)
+		assert.ErrorIs(t, <-ended, context.Canceled, "a wait that begins later")
+		assert.Zero(t, time.Since(start))
+
+		assert.ErrorIs(t, <-ended, park.ErrTimeout, "a wait under another context goes on")
+		assert.Equal(t, time.Minute, time.Since(start))
+		assert.False(t, l.Occupied())
+	})
+}

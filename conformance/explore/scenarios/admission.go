@@ -15,6 +15,15 @@ var admission = []scenario{
 		r.pool.PrestartCoreWorker()
 		r.race(r.executing(r.held))
 	}},
+	{"submit-vs-yield", []queueKind{linked, priority}, func(r *rig) {
+		r.start(2, 2, 2)
+		r.idle(2)
+		r.race(func() {
+			r.submitted(background, nothing).get()
+			must(r.execute(r.held))
+			must(r.execute(r.held))
+		})
+	}},
 	{"submit-vs-two-sleepers", onAll, func(r *rig) {
 		r.start(2, 2, 2)
 		r.idle(2)

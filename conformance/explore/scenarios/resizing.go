@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/executor/executor"
 )
@@ -20,6 +21,18 @@ var resizing = []scenario{
 			r.resize(1, 1)
 			r.executing(r.held, executor.ErrSaturated)()
 		})
+	}},
+	{"put-back-vs-cancel", onStoring, func(r *rig) {
+		r.start(2, 2, 2)
+		r.idle(2)
+		r.occupy(1)
+		r.race(func() {
+			r.resize(1, 1)
+			r.submitted(background, r.held).cancel()
+		})
+		must(r.execute(nothing))
+		must(r.execute(nothing))
+		check(errors.Is(r.execute(nothing), executor.ErrSaturated), "a cancelled task left room behind")
 	}},
 	{"bound-after-shrink-vs-growth", onBoth, func(r *rig) {
 		r.start(2, 2, 2)
@@ -45,6 +58,7 @@ var resizing = []scenario{
 			r.resize(1, 1)
 			r.executing(r.held, executor.ErrSaturated)()
 		})
+		check(r.running == 1, "%d tasks are running, one of them submitted under a maximum of 1", r.running)
 	}},
 	{"bound-after-growth-and-shrink", onBoth, func(r *rig) {
 		r.start(2, 2, 2)

@@ -35,6 +35,42 @@ var scheduling = []scenario{
 		r.race(advance, advance)
 		r.checkDueRunning(2)
 	}},
+	{"intake-vs-first-task", onDelay, func(r *rig) {
+		r.startScheduled(2)
+		r.schedule(1, r.held)
+		r.schedule(3, nothing) // opens the intake
+		sched.Settle()
+		r.race(advance, func() { r.schedule(1, r.held) })
+		r.race(advance)
+		r.checkDueRunning(2)
+		sched.Advance(tick)
+	}},
+	{"intake-vs-cancel", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		r.schedule(1, nothing)
+		r.schedule(2, r.held)
+		sched.Settle()
+		r.race(advance, func() { r.schedule(5, nothing).cancel() })
+		r.race(advance)
+		r.checkDueRunning(1)
+		check(r.scheduled.Stats().QueueLen == 0, "a cancelled task counts as queued")
+	}},
+	{"intake-vs-capacity", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithQueueCapacity(3))
+		r.occupy(1)
+		r.schedule(2, nothing)
+		r.schedule(2, nothing)
+		r.race(r.scheduling(1, executor.ErrSaturated), r.scheduling(2, executor.ErrSaturated))
+		check(r.scheduled.Stats().RejectedTaskCount == 1, "two tasks raced for one place: %v", r.scheduled.Stats())
+		sched.Advance(2 * tick)
+	}},
+	{"intake-vs-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(1, executor.WithDropDelayedOnShutdown())
+		r.schedule(1, nothing)
+		r.schedule(1, nothing)
+		r.race(r.scheduled.Shutdown, r.scheduling(1, executor.ErrShutdown))
+		r.checkTerminated()
+	}},
 	{"alarm-vs-cancel", onDelay, func(r *rig) {
 		r.startScheduled(1)
 		first := r.schedule(1, nothing)
@@ -115,11 +151,7 @@ var scheduling = []scenario{
 	}},
 	{"schedule-vs-shutdown", onDelay, func(r *rig) {
 		r.startScheduled(1, executor.WithDropDelayedOnShutdown())
-		r.race(r.scheduled.Shutdown, func() {
-			t := r.newTask(nothing)
-			_, err := executor.Schedule(background, r.scheduled, tick, t.call, t.onDrop())
-			oneOf(t.answer(err), nil, executor.ErrShutdown)
-		})
+		r.race(r.scheduled.Shutdown, r.scheduling(1, executor.ErrShutdown))
 		r.checkTerminated()
 	}},
 	{"full-delay-queue-vs-free-worker", onDelay, func(r *rig) {
@@ -178,6 +210,15 @@ func (r *rig) schedule(ticks time.Duration, b body) *task {
 	must(t.answer(err))
 	t.future = &f.Future
 	return t
+}
+
+// scheduling returns a racer that schedules an empty task, and may be refused with refusal.
+func (r *rig) scheduling(ticks time.Duration, refusal error) func() {
+	return func() {
+		t := r.newTask(nothing)
+		_, err := executor.Schedule(background, r.scheduled, ticks*tick, t.call, t.onDrop())
+		oneOf(t.answer(err), nil, refusal)
+	}
 }
 
 func (r *rig) checkDueRunning(n int) {
