@@ -32,14 +32,22 @@ const (
 	unasked = false
 )
 
+// dropAll drops the tasks in order, all of them even if a callback calls Goexit.
 func (p *Pool) dropAll(tasks []Task, cause error, asked bool) {
-	eachDespiteGoexit(tasks, func(t Task) {
+	defer func() {
+		if len(tasks) > 0 {
+			p.dropAll(tasks, cause, asked)
+		}
+	}()
+	for len(tasks) > 0 {
+		t := tasks[0]
+		tasks = tasks[1:]
 		if asked {
 			p.drop(t, cause, nil)
 		} else {
 			p.dropUnasked(t, cause)
 		}
-	})
+	}
 }
 
 func (p *Pool) dropUnasked(t Task, cause error) {

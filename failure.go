@@ -17,20 +17,6 @@ func (p *Pool) protect(t Task, fn func()) {
 	returned = true
 }
 
-// eachDespiteGoexit calls fn with the items in order, all of them even if a call ends in Goexit.
-func eachDespiteGoexit[T any](items []T, fn func(T)) {
-	defer func() {
-		if len(items) > 0 {
-			eachDespiteGoexit(items, fn)
-		}
-	}()
-	for len(items) > 0 {
-		item := items[0]
-		items = items[1:]
-		fn(item)
-	}
-}
-
 // report passes a failure to the handler, or logs it if there is none or the handler panics.
 func (p *Pool) report(t Task, err error) {
 	if p.onFailure == nil {

@@ -141,19 +141,21 @@ func (r *run) announceSlow() {
 		return
 	}
 	if p.hooks != nil {
-		defer p.afterExecute(r.ctx, t, r.err) // even if an observer calls Goexit
+		defer p.afterExecute(r.ctx, t, r.err, p.hooks) // even if an observer calls Goexit
 	}
 	if r.began != 0 {
 		p.observe(t, r.began, p.now(), r.outcome, r.err)
 	}
 }
 
-func (p *Pool) afterExecute(ctx context.Context, t Task, err error) {
-	eachDespiteGoexit(p.hooks, func(h Hooks) {
-		if h.AfterExecute != nil {
-			p.protect(t, func() { h.AfterExecute(ctx, t, err) })
-		}
-	})
+// afterExecute calls the hooks in order, all of them even if one calls Goexit.
+func (p *Pool) afterExecute(ctx context.Context, t Task, err error, hooks []Hooks) {
+	if len(hooks) > 1 {
+		defer p.afterExecute(ctx, t, err, hooks[1:])
+	}
+	if hook := hooks[0].AfterExecute; hook != nil {
+		p.protect(t, func() { hook(ctx, t, err) })
+	}
 }
 
 // wasCancelled reports whether the body's error only says that it was told to stop: by Cancel, or
