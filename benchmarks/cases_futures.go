@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/alitto/pond/v2"
@@ -14,7 +15,7 @@ func futureCases() []benchCase {
 	thrice := []target{faster(3, anyLibrary)}
 	return []benchCase{
 		{name: "submit/batch", n: 200_000, headline: "Submit 1,000, then Get them", targets: thrice, contenders: submitters(1000, false)},
-		{name: "submit/serial", n: 100_000, headline: "Submit and Get, one at a time", targets: thrice, contenders: submitters(1, false)},
+		{name: "submit/serial", n: 100_000, headline: "Submit and Get, one at a time", targets: thrice, contenders: append(submitters(1, false), contender{"no-pool", baseline, twoYields})},
 		{name: "context/submit", n: 200_000, targets: twiceAsFast, contenders: submitters(1000, true)},
 		{name: "invokeall/2", n: 100_000, targets: twiceAsFast, contenders: invokers(2)},
 		{name: "invokeall/100000", n: 200_000, targets: twiceAsFast, contenders: invokers(100_000)},
@@ -84,6 +85,19 @@ func submitters(batch int, request bool) []contender {
 			}, pond.WithContext(ctx))
 		}},
 	}
+}
+
+// twoYields is the runtime's share of a round trip: a switch to a worker and one back. It calls each
+// task itself, and allocates nothing.
+func twoYields(t *trial) {
+	tasks := prebuild(t, t.withValue)
+	t.timed(func() {
+		for i, task := range tasks {
+			runtime.Gosched()
+			t.expect(i, task(), nil)
+			runtime.Gosched()
+		}
+	})
 }
 
 func invokers(batch int) []contender {
