@@ -51,7 +51,7 @@ func NewScheduled(core int, opts ...Option) (*ScheduledPool, error) {
 		if capacity == 0 {
 			return nil, badArgument("queue capacity", 0, "at least 1 in a scheduled pool")
 		}
-		return queue.NewDelay(capacity, p.dueTime), nil
+		return p.delayQueue(capacity), nil
 	})
 	if err != nil {
 		return nil, err

@@ -5,6 +5,9 @@ import (
 	"math"
 	"sync/atomic"
 	"time"
+
+	"github.com/executor/executor/internal/extras"
+	"github.com/executor/executor/queue"
 )
 
 // ScheduledFuture is the future of a delayed or periodic task. That of a periodic task settles only
@@ -133,12 +136,16 @@ func (s *series) nextDue() int64 {
 	return later(last, s.period)
 }
 
-// dueTime orders a scheduled pool's queue.
-func (p *Pool) dueTime(t Task) time.Time {
-	if t.info == nil || t.info.at == 0 {
-		return p.origin.Add(time.Duration(p.now()))
-	}
-	return p.origin.Add(time.Duration(t.info.at))
+// delayQueue returns a scheduled pool's queue, which shares the pool's clock.
+func (p *Pool) delayQueue(capacity int) *queue.Delay[Task] {
+	q := queue.NewDelay(capacity, func(Task) time.Time { return p.origin })
+	extras.Of(q).(extras.Sorted[Task]).CountFrom(p.origin, func(t Task) int64 {
+		if t.info == nil || t.info.at == 0 {
+			return p.now()
+		}
+		return t.info.at
+	})
+	return q
 }
 
 func (p *Pool) isDue(t Task) bool {

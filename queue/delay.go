@@ -15,7 +15,9 @@ func NewDelay[T any](capacity int, due func(T) time.Time) *Delay[T] {
 	q := new(Delay[T])
 	q.init(capacity)
 	q.intake = new(intake[T])
-	q.alarm = &alarm[T]{dueAt: due, origin: time.Now(), ring: func() {
+	origin := time.Now()
+	key := func(v T) int64 { return int64(due(v).Sub(origin)) }
+	q.alarm = &alarm[T]{origin: origin, key: key, ring: func() {
 		q.mu.Lock()
 		q.alarm.armed = false
 		q.unlock()
@@ -26,8 +28,8 @@ func NewDelay[T any](capacity int, due func(T) time.Time) *Delay[T] {
 // alarm is a delay queue's clock and its one timer, which runs only while a taker waits for an
 // item. Times are nanoseconds since origin, and saturate instead of wrapping round.
 type alarm[T any] struct {
-	dueAt  func(T) time.Time
 	origin time.Time
+	key    func(T) int64
 	ring   func()
 
 	now   int64 // the last reading of the clock
@@ -35,8 +37,6 @@ type alarm[T any] struct {
 	armed bool
 	at    int64 // when the timer rings, if armed
 }
-
-func (a *alarm[T]) key(v T) int64 { return int64(a.dueAt(v).Sub(a.origin)) }
 
 // due reads the clock only if the last reading does not settle the matter, so a run of due items
 // costs one reading.

@@ -1,6 +1,8 @@
 package queue
 
 import (
+	"time"
+
 	"github.com/executor/executor/internal/extras"
 	"github.com/executor/executor/internal/park"
 )
@@ -35,6 +37,10 @@ func (q sortedExtras[T]) Seal() {
 }
 
 func (q sortedExtras[T]) Ready() bool { return q.ready() }
+
+func (q sortedExtras[T]) CountFrom(origin time.Time, due func(T) int64) {
+	q.alarm.origin, q.alarm.key = origin, due
+}
 
 func (q sortedExtras[T]) DeleteFunc(match func(T) bool) {
 	q.visit(func() { q.heap.deleteFunc(match, func(entry[T]) {}) })

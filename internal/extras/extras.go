@@ -1,7 +1,11 @@
 // Package extras lets a pool reach what the built-in queues can do beyond their public methods.
 package extras
 
-import "github.com/executor/executor/internal/park"
+import (
+	"time"
+
+	"github.com/executor/executor/internal/park"
+)
 
 // Stored is the extras of every built-in queue that stores items.
 type Stored interface {
@@ -17,6 +21,9 @@ type Sorted[T any] interface {
 	Stored
 	// Ready reports whether an item can be taken now.
 	Ready() bool
+	// CountFrom makes a delay queue that is not yet in use ask due for an item's time, in nanoseconds
+	// since origin. That spares converting each to a time.Time and back.
+	CountFrom(origin time.Time, due func(T) int64)
 	// DeleteFunc is RemoveFunc without the result, which spares sorting it.
 	DeleteFunc(match func(T) bool)
 	// DeleteRecent removes at most one item that match accepts, and reports whether it did. It tries
