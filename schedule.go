@@ -138,13 +138,14 @@ func (s *series) nextDue() int64 {
 
 // delayQueue returns a scheduled pool's queue, which shares the pool's clock.
 func (p *Pool) delayQueue(capacity int) *queue.Delay[Task] {
-	q := queue.NewDelay(capacity, func(Task) time.Time { return p.origin })
-	extras.Of(q).(extras.Sorted[Task]).CountFrom(p.origin, func(t Task) int64 {
+	due := func(t Task) int64 {
 		if t.info == nil || t.info.at == 0 {
 			return p.now()
 		}
 		return t.info.at
-	})
+	}
+	q := queue.NewDelay(capacity, func(t Task) time.Time { return p.origin.Add(time.Duration(due(t))) })
+	extras.Of(q).(extras.Sorted[Task]).CountFrom(p.origin, due)
 	return q
 }
 
