@@ -64,9 +64,9 @@ func (h *heap[T]) push(e entry[T]) {
 // pushAll pushes the entries of the chunks, and then those of last. If they are many, and a good part
 // of the whole, it sorts the whole: that costs less than to take them from a mixed heap.
 func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T]) {
-	parts := append(chunks, last)
 	many := len(chunks) > 0 && 3*len(chunks)*len(chunks[0]) >= len(h.entries)
-	for _, part := range parts {
+	chunks = append(chunks, last)
+	for _, part := range chunks {
 		for i := range part {
 			if many {
 				h.stamp(&part[i])
@@ -76,7 +76,7 @@ func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T]) {
 		}
 	}
 	if many {
-		h.storage = h.inOrder(append(parts, h.entries)...)
+		h.storage = h.inOrder(append(chunks, h.entries)...)
 		h.entries, h.mixed = h.storage, false
 	}
 }
