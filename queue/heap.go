@@ -61,10 +61,10 @@ func (h *heap[T]) push(e entry[T]) {
 	}
 }
 
-// pushAll pushes the entries of the chunks, and then those of last. If they are many, and a good part
-// of the whole, it sorts the whole: that costs less than to take them from a mixed heap.
-func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T]) {
-	many := len(chunks) > 0 && 3*len(chunks)*len(chunks[0]) >= len(h.entries)
+// pushAll pushes the entries of the chunks, and then those of last. If they are many, a good part
+// of the whole, and due, it sorts the whole: that costs less than to take them from a mixed heap.
+func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T], due func(key int64) bool) {
+	many := len(chunks) > 0 && 3*len(chunks)*len(chunks[0]) >= len(h.entries) && due(chunks[len(chunks)/2][0].key)
 	chunks = append(chunks, last)
 	for _, part := range chunks {
 		for i := range part {

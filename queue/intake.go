@@ -6,7 +6,8 @@ import (
 )
 
 // Takers wait while an intake's entries move to the heap, so it is small while they are on time. Once
-// they are late, it is large enough to be worth sorting, which takes less time than it took to fill.
+// they are late, it is large enough to be worth sorting. With the heap, that is at most a million
+// entries, and some tens of milliseconds.
 const (
 	smallIntake = 255 // and the size of a chunk: with the allocator's header, 8 KiB of tasks
 	largeIntake = 1 << 18
@@ -42,13 +43,13 @@ func (in *intake[T]) open(floor int64, size int) {
 }
 
 // close moves the entries to h.
-func (in *intake[T]) close(h *heap[T]) {
+func (in *intake[T]) close(h *heap[T], due func(key int64) bool) {
 	in.mu.Lock()
 	full, last := in.full, in.chunk
 	in.size, in.full, in.chunk = 0, nil, last[:0]
 	in.mu.Unlock(0)
 
-	h.pushAll(full, last)
+	h.pushAll(full, last, due)
 	clear(last)
 }
 

@@ -69,7 +69,7 @@ func (q *sorted[T]) lock() {
 
 func (q *sorted[T]) closeIntake() {
 	if q.intake.isOpen() {
-		q.intake.close(&q.heap)
+		q.intake.close(&q.heap, q.alarm.due)
 	}
 }
 
