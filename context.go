@@ -44,9 +44,9 @@ func (c *taskInfo) Value(key any) any {
 	if key == (taskKey{}) {
 		return c
 	}
-	// stop has no values, so it answers only to the private key by which package context looks for
-	// the source of cancellation. That must be the scope, and never the lent context.
-	if c.host.stop.Value(key) != nil {
+	// A host's scope has no values, so it answers only to the private key by which package context
+	// looks for the source of cancellation. That must be the task's scope, and never the lent context.
+	if c.host.scope().Value(key) != nil {
 		return c.scope().Value(key)
 	}
 	if v := c.host.values.Context.Value(key); v != nil || c.lent == nil {

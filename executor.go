@@ -112,8 +112,7 @@ func newPool(kind preset, core, maximum int, opts []Option, newQueue func(*Pool,
 	if p.queue.builtIn != nil {
 		p.gate.Store(1)
 	}
-	p.workers.stoppers = append(make([]*stopper, 0, len(p.tallies)), newStopper())
-	p.outside.init(p, nil, p.tallies.of(0), p.workers.stoppers[0])
+	p.outside.init(p, nil, p.tallies.of(0))
 	p.settings.Store(&c.settings)
 	p.ctl.store(ctlOf(Running, 0))
 	return p, nil

@@ -56,18 +56,12 @@ func (p *Pool) enlist(count int) *worker {
 	p.workers.PushBack(&w.node)
 	p.workers.added++
 	w.id = p.workers.added
-	if len(p.workers.stoppers) < len(p.tallies) {
-		p.workers.stoppers = append(p.workers.stoppers, newStopper())
-	}
-	w.host.init(p, w, p.tallies.of(w.id), p.workers.stoppers[uint(w.id)%uint(len(p.tallies))])
+	w.host.init(p, w, p.tallies.of(w.id))
 	if len(p.factories) == 0 { // otherwise it counts only once they have succeeded
 		p.workers.largest = max(p.workers.largest, count)
 	}
 	p.mainLock.Unlock()
 
-	if p.State() >= Stopping {
-		w.host.stop.cancel(ErrShutdown) // ShutdownNow may have missed w
-	}
 	if p.lingering.Load() && p.lingering.Swap(false) {
 		p.interruptIdleWorkers() // the last worker is the last no more, and may expire
 	}

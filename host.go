@@ -3,34 +3,22 @@ package executor
 import (
 	"context"
 	"runtime/pprof"
+	"sync/atomic"
 )
 
 // host is the goroutine that runs a task, as the task's context sees it. Its fields are fixed once
-// the factories have run, except labels, which only that goroutine uses.
+// the factories have run, except stop, and the label cache, which only that goroutine uses.
 type host struct {
 	pool   *Pool
 	worker *worker // nil on a submitter
 	tally  *tally
-	values labelCache // what the factories returned
-	stop   *stopper
-	plain  taskInfo // the context of every task that has no info of its own
+	values labelCache              // what the factories returned
+	stop   atomic.Pointer[stopper] // nil until needed
+	plain  taskInfo                // the context of every task that has no info of its own
 }
 
-// stopper is a context without values that ShutdownNow cancels. Workers share them as they do tallies:
-// one for the whole pool would be a lock that every task takes to derive a context.
-type stopper struct {
-	context.Context
-	cancel context.CancelCauseFunc
-}
-
-func newStopper() *stopper {
-	s := new(stopper)
-	s.Context, s.cancel = context.WithCancelCause(context.Background())
-	return s
-}
-
-func (h *host) init(p *Pool, w *worker, t *tally, stop *stopper) {
-	h.pool, h.worker, h.tally, h.stop, h.plain.host = p, w, t, stop, h
+func (h *host) init(p *Pool, w *worker, t *tally) {
+	h.pool, h.worker, h.tally, h.plain.host = p, w, t, h
 	h.setValues(context.Background())
 }
 
@@ -53,19 +41,41 @@ func (c *labelCache) Value(key any) any {
 	return c.labels
 }
 
-// scope returns the context of a task that only ShutdownNow cancels.
+// stopper is a context without values that ShutdownNow cancels. Each worker has its own, so that tasks
+// share no lock to derive a context, and what they leave attached to it goes with the worker.
+type stopper struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// scope returns the context of a task that only ShutdownNow cancels. It makes the stopper and then
+// reads the state; ShutdownNow raises the state and then looks for the stopper.
 func (h *host) scope() context.Context {
-	if h.pool.State() >= Stopping {
-		h.stop.cancel(ErrShutdown) // ShutdownNow may not have reached h
+	if h.worker != nil {
+		h = &h.worker.host // and not a namedHost
 	}
-	return h.stop.Context
+	if h.stop.Load() == nil {
+		ctx, cancel := context.WithCancelCause(context.Background())
+		h.stop.CompareAndSwap(nil, &stopper{ctx, cancel})
+	}
+	if h.pool.State() >= Stopping {
+		h.cancel()
+	}
+	return h.stop.Load().ctx
+}
+
+func (h *host) cancel() {
+	if s := h.stop.Load(); s != nil {
+		s.cancel(ErrShutdown)
+	}
 }
 
 // hostNamed returns w's host with the profiler label of a named task. A run of tasks with one name
 // shares one.
 func (w *worker) hostNamed(name string) *host {
 	if w.named == nil || w.named.name != name {
-		w.named = &namedHost{w.host, name}
+		w.named = &namedHost{name: name}
+		w.named.init(w.host.pool, w, w.host.tally)
 		w.named.setValues(pprof.WithLabels(w.host.values.Context, pprof.Labels("task", name)))
 	}
 	return &w.named.host

@@ -21,7 +21,11 @@ func (p *Pool) prepareWorker(w *worker, first Task, answer chan<- error) (prepar
 	}()
 
 	id := factory.Worker{Pool: p.name, ID: w.id}
-	err = w.prepare(w.host.stop.Context, factory.Labels(), id)
+	ctx := context.Background()
+	if len(p.factories) > 0 {
+		ctx = w.host.scope()
+	}
+	err = w.prepare(ctx, factory.Labels(), id)
 	for i := 0; err == nil && i < len(p.factories); i++ {
 		err = w.prepare(w.host.values.Context, p.factories[i], id)
 	}

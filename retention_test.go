@@ -5,12 +5,14 @@ import (
 	"runtime"
 	"testing"
 	"testing/synctest"
+	"time"
 	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/factory"
 )
 
 func TestSettledFutureLetsGoOfItsOnDropClosure(t *testing.T) {
@@ -74,6 +76,29 @@ func TestMapLetsGoOfWhatItHasYielded(t *testing.T) {
 			}
 			assert.Zero(t, kept)
 			break
+		}
+	})
+}
+
+func TestWhatIsTiedToAWorkersContextGoesWithTheWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var tied recorder[weak.Pointer[[64]byte]]
+		tie := func(ctx context.Context) {
+			resource := new([64]byte)
+			tied.add(weak.Make(resource))
+			context.AfterFunc(ctx, func() { resource[0]++ })
+		}
+		p := closing(t)(executor.NewCached(executor.WithFactory(factory.Func(
+			func(ctx context.Context, _ factory.Worker) (context.Context, func(), error) {
+				tie(ctx)
+				return ctx, nil, nil
+			}))))
+		handOff(t, p, tie)
+		elapse(time.Hour)
+		runtime.GC()
+		require.Len(t, tied.all(), 2)
+		for _, resource := range tied.all() {
+			assert.Nil(t, resource.Value())
 		}
 	})
 }

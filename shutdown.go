@@ -35,10 +35,13 @@ func (p *Pool) stop(asked bool) []Task {
 	tasks := p.drainQueue()
 
 	p.mainLock.Lock()
-	stoppers := p.workers.stoppers
+	hosts := append(make([]*host, 0, p.workers.Len()+1), &p.outside)
+	for w := range p.workers.All() {
+		hosts = append(hosts, &w.host)
+	}
 	p.mainLock.Unlock()
-	for _, s := range stoppers {
-		s.cancel(ErrShutdown)
+	for _, h := range hosts {
+		h.cancel()
 	}
 	tasks = append(tasks, p.dependents.tell(Stopping)...)
 

@@ -25,7 +25,6 @@ type worker struct {
 type workerSet struct {
 	list.List[*worker]
 	added, largest int
-	stoppers       []*stopper // at most one for each tally; the first is also Pool.outside's
 }
 
 // addWorker starts a worker, if the state and the bound allow, to run first unless that is the zero

@@ -22,6 +22,7 @@ var faults = []fault{
 	{"block-without-retry", ".", "joinLine", "l.line.Front() == s", "false", "block-vs"},
 	{"requeue-without-context-check", ".", "requeue", "s.dropIfAbandoned()", "", "requeue-vs-context"},
 	{"scope-without-state-check", ".", "scope", "f.pool.State() >= Stopping", "false", "context-vs-shutdown-now"},
+	{"stopper-without-state-check", ".", "scope", "h.pool.State() >= Stopping", "false", "shutdown-now"},
 	{"growth-without-maximum-recheck", ".", "reserveWorker", "c.workers() > p.settings.Load().maximum", "false", "new-worker"},
 	{"free-without-line-check", ".", "getTask", "w.markFree() && p.blocked.Load() > 0", "w.markFree() && false", "block-vs"},
 	{"blocked-task-overtakes-queue", ".", "takeBlocked", "p.queue.Len() == 0", "true", "own-order"},
