@@ -6,15 +6,19 @@ import (
 )
 
 // protect calls user code that has no result, and reports a panic or Goexit in it.
-func (p *Pool) protect(t Task, fn func()) {
-	returned := false
+func (p *Pool) protect(t Task, fn func()) { p.protectEach(t, 0, 1, func(int) { fn() }) }
+
+// protectEach is protect for the calls from i up to n. It makes them all, however each ends.
+func (p *Pool) protectEach(t Task, i, n int, call func(i int)) {
 	defer func() {
-		if !returned {
+		if i < n {
+			defer p.protectEach(t, i+1, n, call)
 			p.report(t, abruptEnd(recover()))
 		}
 	}()
-	fn()
-	returned = true
+	for ; i < n; i++ {
+		call(i)
+	}
 }
 
 // report passes a failure to the handler, or logs it if there is none or the handler panics.

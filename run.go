@@ -140,21 +140,21 @@ func (r *run) announceSlow() {
 	if r.seat == onCaller || r.stage == inHooks {
 		return
 	}
-	if p.hooks != nil {
-		defer p.afterExecute(r.ctx, t, r.err, p.hooks) // even if an observer calls Goexit
+	if r.began == 0 {
+		r.afterExecute()
+		return
 	}
-	if r.began != 0 {
-		p.observe(t, r.began, p.now(), r.outcome, r.err)
-	}
+	defer r.afterExecute() // even if an observer calls Goexit
+	p.observe(t, r.began, p.now(), r.outcome, r.err)
 }
 
-// afterExecute calls the hooks in order, all of them even if one calls Goexit.
-func (p *Pool) afterExecute(ctx context.Context, t Task, err error, hooks []Hooks) {
-	if len(hooks) > 1 {
-		defer p.afterExecute(ctx, t, err, hooks[1:])
-	}
-	if hook := hooks[0].AfterExecute; hook != nil {
-		p.protect(t, func() { hook(ctx, t, err) })
+func (r *run) afterExecute() {
+	if p := r.host.pool; p.hooks != nil {
+		p.protectEach(r.task, 0, len(p.hooks), func(i int) {
+			if hook := p.hooks[i].AfterExecute; hook != nil {
+				hook(r.ctx, r.task, r.err)
+			}
+		})
 	}
 }
 

@@ -168,9 +168,9 @@ func (p *Pool) tryTerminate() {
 
 	defer close(p.done)
 	defer p.advanceRunState(Terminated)
-	for i := len(p.hooks) - 1; i >= 0; i-- {
+	p.protectEach(Task{}, 0, len(p.hooks), func(i int) {
 		if hook := p.hooks[i].Terminated; hook != nil {
-			defer p.protect(Task{}, hook)
+			hook()
 		}
-	}
+	})
 }

@@ -75,15 +75,6 @@ func (p *Pool) isTimed(t Task) bool {
 
 func (p *Pool) observe(t Task, began, ended int64, outcome Outcome, err error) {
 	timing := Timing{t.Name(), time.Duration(max(began-t.info.at, 0)), time.Duration(ended - began), outcome, err}
-	p.tell(p.settings.Load().observers, t, &timing)
-}
-
-// tell calls the observers in order, all of them even if one calls Goexit.
-func (p *Pool) tell(observers []*observer, t Task, timing *Timing) {
-	if len(observers) > 1 {
-		defer p.tell(observers[1:], t, timing)
-	}
-	if len(observers) > 0 {
-		p.protect(t, func() { observers[0].fn(*timing) })
-	}
+	observers := p.settings.Load().observers
+	p.protectEach(t, 0, len(observers), func(i int) { observers[i].fn(timing) })
 }
