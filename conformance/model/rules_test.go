@@ -87,6 +87,9 @@ func (m *moves) ofWorkers() {
 			s.rest()
 		})
 	}
+	if s.drawing > 0 {
+		m.must(func(s *state) { s.drawing-- })
+	}
 	if s.prestarts > 0 {
 		m.must(func(s *state) {
 			s.prestarts--
@@ -178,7 +181,7 @@ func (m *moves) ofSubmitters() {
 // squeezeIn queues a due task beyond a scheduled pool's capacity, for a free worker that may yet turn
 // out to have found another.
 func (m *moves) squeezeIn(t id) {
-	if s := m.from; s.scheduled() && s.welcomes(t) && s.isDue(t) && s.idle+s.preparing > 0 {
+	if s := m.from; s.scheduled() && s.welcomes(t) && s.isDue(t) && s.idle+s.preparing+s.drawing > 0 {
 		m.may(func(s *state) { s.accept(t) })
 	}
 }
@@ -258,6 +261,9 @@ func (s *state) stir() { s.stirred = max(s.stirred, s.now+s.keepAlive) }
 func (s *state) handOver(t id) {
 	s.wake(s.idle - 1)
 	s.start(t, onWorker)
+	if s.scheduled() {
+		s.drawing++
+	}
 }
 
 func (s *state) start(t id, seat phase) {

@@ -206,6 +206,7 @@ type state struct {
 	expiry           [maxIdle]ticks // from when each idle worker may expire; the most recent is last
 	stirred          ticks          // before this, an idle worker need not expire; see stir
 	preparing        int            // workers without a task that are still in a factory
+	drawing          int            // workers of a scheduled pool that have taken a task and still look free
 	prestarts        int            // workers that a rise in core has yet to start
 	owed             int            // replacements for workers that called Goexit
 
