@@ -83,6 +83,7 @@ func (p *Pool) resize(change func(*settings)) error {
 	if p.preset == single {
 		return errors.New("executor: a NewSingle pool cannot be resized")
 	}
+	p.watchQueued() // so that no worker is started for a task whose context has ended
 	old, err := p.update(change)
 	if err != nil {
 		return err

@@ -138,3 +138,15 @@ func TestSettings(t *testing.T) {
 		assert.NoError(t, p.Execute(bg, forbidden(t)))
 	})
 }
+
+func TestRaisingCoreStartsNoWorkerForATaskWhoseContextHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 4)
+		occupy(t, p, 1)
+		ctx, cancel := context.WithCancel(bg)
+		submitted(t, ctx, p, thenAnswer(forbidden(t)))
+		cancel()
+		require.NoError(t, p.Resize(2, 2))
+		assert.Equal(t, 1, atRest(p).LargestPoolSize)
+	})
+}
