@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -170,5 +171,18 @@ func TestSubmitIsTiedToItsContext(t *testing.T) {
 		assertRecorded(t, &drops, context.Canceled)
 		require.Zero(t, p.Stats().ActiveCount)
 		assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer)))
+	})
+}
+
+func TestCancelComesTooLateForATaskWhoseContextHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 4)
+		occupy(t, p, 1)
+		ctx, cancel := context.WithCancelCause(bg)
+		f := submitted(t, ctx, p, thenAnswer(forbidden(t)))
+		cause := errors.New("the request has ended")
+		cancel(cause)
+		assert.False(t, f.Cancel())
+		assert.ErrorIs(t, failureOf(f), cause)
 	})
 }

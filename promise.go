@@ -129,6 +129,7 @@ func (f *promise) outcome() (hasValue bool, err error) {
 }
 
 func (f *promise) cancel() bool {
+	f.dropIfAbandoned() // which came first, even if nobody was watching
 	for {
 		switch f.phase() {
 		case pending:
