@@ -67,6 +67,9 @@ func (m *moves) ofWorkers() {
 	case len(next) > 0:
 		for _, t := range next {
 			m.must(func(s *state) { s.handOver(t) })
+			if s.now >= s.expiry[0] { // a worker whose time is up looks once more
+				m.may(func(s *state) { s.handTo(0, t) })
+			}
 		}
 		// With nothing to take from the queue, its turn goes to the first blocked submitter.
 		if s.run == executor.Running && s.dueHead(s.queue) == nil {
@@ -84,11 +87,12 @@ func (m *moves) ofWorkers() {
 	if s.preparing > 0 {
 		m.must(func(s *state) {
 			s.preparing--
+			s.stale = true
 			s.rest()
 		})
 	}
-	if s.drawing > 0 {
-		m.must(func(s *state) { s.drawing-- })
+	if s.stale {
+		m.must(func(s *state) { s.stale = false })
 	}
 	if s.prestarts > 0 {
 		m.must(func(s *state) {
@@ -157,7 +161,11 @@ func (m *moves) ofSubmitters() {
 	}
 	if s.blocked != "" {
 		first := id(s.blocked[0])
-		m.must(func(s *state) { s.admit(first) })
+		if s.Factory && s.workers > 0 && !s.isDue(first) {
+			m.may(func(s *state) { s.admit(first) }) // once it has waited for a factory, it starts no more workers
+		} else {
+			m.must(func(s *state) { s.admit(first) })
+		}
 		m.must(func(s *state) { s.offer(first) }) // whoever made room may admit it
 		m.squeezeIn(first)
 		if s.Factory && s.keepsOrder() && s.workers < s.max {
@@ -178,11 +186,15 @@ func (m *moves) ofSubmitters() {
 	}
 }
 
-// squeezeIn queues a due task beyond a scheduled pool's capacity, for a free worker that may yet turn
-// out to have found another.
+// squeezeIn queues a due task beyond the capacity, for a worker that may yet turn out to have found
+// another: a free one of a scheduled pool, or one that was in its factory a moment ago.
 func (m *moves) squeezeIn(t id) {
-	if s := m.from; s.scheduled() && s.welcomes(t) && s.isDue(t) && s.idle+s.preparing+s.drawing > 0 {
+	switch s := m.from; {
+	case !s.welcomes(t) || !s.isDue(t):
+	case s.scheduled() && (s.idle+s.preparing > 0 || s.stale):
 		m.may(func(s *state) { s.accept(t) })
+	case s.stale && s.workers >= s.max:
+		m.may(func(s *state) { s.queueForPreparing(t, s.preparing+1) })
 	}
 }
 
@@ -232,8 +244,10 @@ func (s *state) spawn(bound int) bool {
 }
 
 func (s *state) hire() {
-	if s.scheduled() && s.workers == 1 {
-		s.stir() // the other may have stayed past its time only because it was the last
+	if s.scheduled() {
+		// Another may have stayed past its time only because it was the last, or may take a task
+		// before this one has reached the queue.
+		s.stir()
 	}
 	s.workers++
 	s.largest = max(s.largest, s.workers)
@@ -258,11 +272,13 @@ func (s *state) retire(i int) {
 func (s *state) stir() { s.stirred = max(s.stirred, s.now+s.keepAlive) }
 
 // handOver gives t to the worker that has been idle for the shortest time.
-func (s *state) handOver(t id) {
-	s.wake(s.idle - 1)
+func (s *state) handOver(t id) { s.handTo(s.idle-1, t) }
+
+func (s *state) handTo(worker int, t id) {
+	s.wake(worker)
 	s.start(t, onWorker)
 	if s.scheduled() {
-		s.drawing++
+		s.stale = true
 	}
 }
 
@@ -286,7 +302,7 @@ func (s *state) answer(t id, refusal why) {
 	if task.Returned = true; s.requests[t].Entry != groupGo {
 		task.Refusal = refusal
 	}
-	task.inPolicy, task.givesUp = false, never
+	task.inPolicy, task.grown, task.givesUp = false, false, never
 }
 
 // admission is what comes of showing a task to the pool.
@@ -301,28 +317,31 @@ const (
 // admit tries a new worker below core, the queue, and a new worker below maximum.
 func (s *state) admit(t id) admission {
 	eager := s.workers < max(s.core, 1) || s.GrowFirst && s.workers < s.max && s.idle+s.preparing <= s.queued()
-	if eager && s.grow(t) || s.offer(t) {
+	grown := s.tasks[t].grown
+	s.tasks[t].grown = false
+	if eager && !grown && s.grow(t) || s.offer(t) {
 		return admitted
 	}
 	for s.idle == 0 || s.workers <= s.max && len(s.next()) == 0 {
 		if s.workers >= s.max {
-			return s.queueForPreparing(t)
+			return s.queueForPreparing(t, s.preparing)
 		}
 		if s.grow(t) || s.offer(t) {
 			return admitted
 		}
 	}
+	s.tasks[t].grown = grown || eager
 	return undecided
 }
 
 // queueForPreparing makes room for one task for each free worker that is still in its factory.
-func (s *state) queueForPreparing(t id) admission {
+func (s *state) queueForPreparing(t id, preparing int) admission {
 	switch {
-	case s.preparing == 0 || !s.isDue(t):
+	case preparing == 0 || !s.isDue(t):
 		return full
-	case s.isElastic() && len(s.queue) < s.capacity+s.preparing:
+	case s.isElastic() && len(s.queue) < s.capacity+preparing:
 		s.accept(t)
-	case !s.isElastic() && len(s.ready) < s.preparing:
+	case !s.isElastic() && len(s.ready) < preparing:
 		s.resume(t)
 		s.answer(t, 0)
 	default:

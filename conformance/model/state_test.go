@@ -171,8 +171,9 @@ type task struct {
 	phase     phase
 	abandoned bool
 	inPolicy  bool
-	awaits    id // in Join
-	hosts     id // the task that it runs in Join
+	grown     bool // its undecided admission has started a worker, and is past that step
+	awaits    id   // in Join
+	hosts     id   // the task that it runs in Join
 	due       ticks
 	began     ticks
 	givesUp   ticks // in BlockFor
@@ -206,7 +207,7 @@ type state struct {
 	expiry           [maxIdle]ticks // from when each idle worker may expire; the most recent is last
 	stirred          ticks          // before this, an idle worker need not expire; see stir
 	preparing        int            // workers without a task that are still in a factory
-	drawing          int            // workers of a scheduled pool that have taken a task and still look free
+	stale            bool           // a submitter may still take a worker for free, or for preparing, that is neither
 	prestarts        int            // workers that a rise in core has yet to start
 	owed             int            // replacements for workers that called Goexit
 
