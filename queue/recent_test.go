@@ -40,7 +40,7 @@ func TestDeleteRecentTriesOnlyTheLatestItem(t *testing.T) {
 		offerAll(t, q, 1, 5, 3)
 		assert.False(t, q.DeleteRecent(exactly(5)))
 		assert.True(t, q.DeleteRecent(always))
-		assert.Equal(t, []int{1, 5}, pollUntilEmpty(q))
+		assert.Equal(t, []int{1, 5}, pollAll(q))
 		assert.False(t, q.DeleteRecent(always), "emptied")
 	})
 }
@@ -60,7 +60,7 @@ func TestDeleteRecentUndoesAnOfferWhereverItLanded(t *testing.T) {
 			require.Equal(t, len(want), q.Len())
 		}
 		slices.Sort(want)
-		assert.Equal(t, want, pollUntilEmpty(q))
+		assert.Equal(t, want, pollAll(q))
 	})
 }
 
@@ -72,6 +72,6 @@ func TestDeleteRecentWakesAPutter(t *testing.T) {
 		synctest.Wait()
 		require.True(t, q.DeleteRecent(exactly(1)))
 		require.NoError(t, <-put)
-		assert.Equal(t, []int{2}, pollUntilEmpty(q))
+		assert.Equal(t, []int{2}, pollAll(q))
 	})
 }

@@ -14,13 +14,6 @@ import (
 
 func sealQueue(q queue.Elastic[int]) { extras.Of(q.(extras.Provider)).Seal() }
 
-func pollUntilEmpty(q queue.BlockingQueue[int]) (items []int) {
-	for v, ok := q.Poll(); ok; v, ok = q.Poll() {
-		items = append(items, v)
-	}
-	return items
-}
-
 func TestSealStopsOnlyOffer(t *testing.T) {
 	eachKind(t, kinds, func(t *testing.T, k kind[int]) {
 		q := k.new(3)
@@ -31,7 +24,7 @@ func TestSealStopsOnlyOffer(t *testing.T) {
 		assert.True(t, q.OfferOver(3, 0))
 		assert.False(t, q.OfferOver(9, 0), "the capacity still holds")
 		assert.True(t, q.OfferOver(4, 1))
-		assert.Equal(t, []int{1, 2, 3, 4}, pollUntilEmpty(q))
+		assert.Equal(t, []int{1, 2, 3, 4}, pollAll(q))
 
 		sealQueue(q)
 		require.NoError(t, q.SetCap(8))
@@ -63,7 +56,7 @@ func TestSealLeavesWaitersWaiting(t *testing.T) {
 			first, _ := full.Poll()
 			assert.Equal(t, 1, first)
 			require.NoError(t, <-put)
-			assert.Equal(t, []int{2}, pollUntilEmpty(full))
+			assert.Equal(t, []int{2}, pollAll(full))
 		})
 	})
 }
