@@ -6,7 +6,7 @@ import "context"
 // watch a context costs three allocations and a lock that all its tasks share, more than the rest of
 // a Submit, so a task is watched only once somebody could tell the difference: it has a due time or
 // an OnDrop, its Done channel is asked for, or the queue is found full, counted or emptied. Until
-// then Get and the worker that draws it look for themselves.
+// then Get, Cancel and the worker that draws it look for themselves.
 //
 // Pool.watching says what the queue may hold.
 const (

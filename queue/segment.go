@@ -4,7 +4,7 @@ package queue
 // whose allocation is lost among its items.
 const (
 	firstSegment   = 16
-	largestSegment = 511
+	largestSegment = 511 // with the allocator's header, 8 KiB of tasks; one more takes a larger size class
 )
 
 // segment is a run of slots. A ring is a single segment that follows itself.
