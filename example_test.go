@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor"
@@ -302,4 +304,288 @@ func ExamplePool_ShutdownNow() {
 	// handed back: save
 	// saved
 	// <nil>
+}
+
+func ExampleSubmit() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	future, err := executor.Submit(ctx, pool, func(context.Context) (int, error) { return strconv.Atoi("42") })
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(future.Get(ctx))
+	pool.Close()
+	// Output: 42 <nil>
+}
+
+func ExampleTimeout() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	future, err := executor.Submit(ctx, pool, func(ctx context.Context) (string, error) {
+		<-ctx.Done()
+		return "partial", ctx.Err()
+	}, executor.Timeout(time.Millisecond))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(future.Get(ctx))
+	pool.Close()
+	// Output: partial context deadline exceeded
+}
+
+// With Get in place of Join, the only worker would wait for ever for a task that is still queued.
+func ExampleFuture_Join() {
+	pool, err := executor.NewFixed(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	var factorial func(ctx context.Context, n int) (int, error)
+	factorial = func(ctx context.Context, n int) (int, error) {
+		if n == 0 {
+			return 1, nil
+		}
+		future, err := executor.Submit(ctx, pool, func(ctx context.Context) (int, error) { return factorial(ctx, n-1) })
+		if err != nil {
+			return 0, err
+		}
+		rest, err := future.Join(ctx)
+		return n * rest, err
+	}
+	fmt.Println(factorial(context.Background(), 5))
+	// Output: 120 <nil>
+}
+
+func ExampleInvokeAll() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	futures, err := executor.InvokeAll(ctx, pool,
+		func(context.Context) (int, error) { return 1, nil },
+		func(context.Context) (int, error) { return 0, errors.New("no answer") },
+		func(context.Context) (int, error) { return 3, nil })
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, future := range futures {
+		fmt.Println(future.Get(ctx))
+	}
+	pool.Close()
+	// Output:
+	// 1 <nil>
+	// 0 no answer
+	// 3 <nil>
+}
+
+func ExampleInvokeAny() {
+	pool, err := executor.NewFixed(3)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	stuck := func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() }
+	broken := func(context.Context) (string, error) { return "", errors.New("down") }
+	healthy := func(context.Context) (string, error) { return "third replica", nil }
+	fmt.Println(executor.InvokeAny(context.Background(), pool, stuck, broken, healthy))
+	// Output: third replica <nil>
+}
+
+// With this option, Close does not wait an hour for the reminder.
+func ExampleNewScheduled() {
+	ctx := context.Background()
+	pool, err := executor.NewScheduled(2, executor.WithDropDelayedOnShutdown())
+	if err != nil {
+		log.Fatal(err)
+	}
+	reminder, err := executor.Schedule(ctx, pool, time.Hour, func(context.Context) (string, error) { return "stretch", nil })
+	if err != nil {
+		log.Fatal(err)
+	}
+	pool.Close()
+	_, err = reminder.Get(ctx)
+	fmt.Println(err)
+	// Output: executor: pool has shut down
+}
+
+func ExampleSchedule() {
+	ctx := context.Background()
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	start := time.Now()
+	future, err := executor.Schedule(ctx, pool, 10*time.Millisecond, func(context.Context) (time.Duration, error) {
+		return time.Since(start), nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	waited, err := future.Get(ctx)
+	fmt.Println("at least 10 ms:", waited >= 10*time.Millisecond, err)
+	pool.Close()
+	// Output: at least 10 ms: true <nil>
+}
+
+// A series outlives a failed run, and ends with its context.
+func ExampleScheduledPool_ScheduleAtFixedRate() {
+	pool, err := executor.NewScheduled(1, executor.WithFailureHandler(func(_ executor.Task, err error) {
+		fmt.Println("reported:", err)
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	run := 0
+	series, err := pool.ScheduleAtFixedRate(ctx, 0, time.Millisecond, func(context.Context) error {
+		run++
+		fmt.Println("run", run)
+		if run == 1 {
+			return errors.New("no route")
+		}
+		stop()
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = series.Get(context.Background())
+	fmt.Println("ended:", err)
+	pool.Close()
+	// Output:
+	// run 1
+	// reported: no route
+	// run 2
+	// ended: context canceled
+}
+
+func ExampleScheduledPool_ScheduleWithFixedDelay() {
+	ctx := context.Background()
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	polls := make(chan string)
+	series, err := pool.ScheduleWithFixedDelay(ctx, 0, time.Millisecond, func(ctx context.Context) error {
+		select {
+		case polls <- "polled":
+		case <-ctx.Done():
+		}
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(<-polls, <-polls, <-polls)
+	fmt.Println("cancelled:", series.Cancel())
+	pool.Close()
+	// Output:
+	// polled polled polled
+	// cancelled: true
+}
+
+// A group's functions may add to it, however small the pool and its queue.
+func ExampleGroup() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(2, executor.WithQueueCapacity(1))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	group := executor.NewGroup(ctx, pool)
+	var nodes atomic.Int32
+	var visit func(ctx context.Context, depth int)
+	visit = func(ctx context.Context, depth int) {
+		group.Go(ctx, func(ctx context.Context) error {
+			nodes.Add(1)
+			if depth > 0 {
+				visit(ctx, depth-1)
+				visit(ctx, depth-1)
+			}
+			return nil
+		})
+	}
+	visit(ctx, 5)
+	err = group.Wait()
+	fmt.Println(nodes.Load(), "nodes", err)
+	// Output: 63 nodes <nil>
+}
+
+// A task waits for a group of its own with Join, so one worker is enough.
+func ExampleGroup_Join() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	outer := executor.NewGroup(ctx, pool)
+	outer.Go(ctx, func(ctx context.Context) error {
+		inner := executor.NewGroup(ctx, pool)
+		inner.Go(ctx, func(context.Context) error {
+			fmt.Println("inner ran")
+			return nil
+		})
+		return inner.Join()
+	})
+	fmt.Println(outer.Wait())
+	// Output:
+	// inner ran
+	// <nil>
+}
+
+func ExampleMap() {
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	fields := slices.Values([]string{"1", "two", "3"})
+	parse := func(_ context.Context, s string) (int, error) { return strconv.Atoi(s) }
+	for n, err := range executor.Map(context.Background(), pool, fields, parse, executor.CollectErrors()) {
+		fmt.Println(n, err)
+	}
+	// Output:
+	// 1 <nil>
+	// 0 strconv.Atoi: parsing "two": invalid syntax
+	// 3 <nil>
+}
+
+// Each account's steps run in order and need no lock, while the accounts run in parallel.
+func ExampleKeyed() {
+	ctx := context.Background()
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	accounts, err := executor.NewKeyed[int](pool, 100)
+	if err != nil {
+		log.Fatal(err)
+	}
+	history := make([][]string, 2)
+	for _, step := range []string{"open", "deposit", "close"} {
+		for id := range history {
+			if err := accounts.Execute(ctx, id, func(context.Context) { history[id] = append(history[id], step) }); err != nil {
+				log.Fatal(err)
+			}
+		}
+	}
+	if err := accounts.Wait(ctx); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(history)
+	pool.Close()
+	// Output: [[open deposit close] [open deposit close]]
 }

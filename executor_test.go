@@ -2,6 +2,15 @@ package executor_test
 
 import (
 	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -173,5 +182,466 @@ func TestPresets(t *testing.T) {
 				assert.Equal(t, capacity, p.Stats().QueueCap)
 			}
 		}
+	})
+}
+
+func TestNewNamesItsBadArgument(t *testing.T) {
+	refused := func(want string) func(*executor.Pool, error) {
+		return func(p *executor.Pool, err error) {
+			t.Helper()
+			assert.ErrorContains(t, err, want)
+			assert.Nil(t, p)
+		}
+	}
+	q := queue.NewArray[executor.Task](1)
+	refused("core is -1")(executor.New(-1, 1, q))
+	refused("maximum is 0")(executor.New(0, 0, q))
+	refused("maximum is 536870912")(executor.New(0, 1<<29, q))
+	refused("core is 3 and maximum is 2")(executor.New(3, 2, q))
+	refused("queue is nil")(executor.New(1, 1, nil))
+	refused("queue is nil")(executor.New(1, 1, (*queue.Array[executor.Task])(nil)))
+	refused("WithQueueCapacity")(executor.New(1, 1, q, executor.WithQueueCapacity(1)))
+	refused("number of workers")(executor.NewFixed(0))
+	refused("keep-alive")(executor.NewCached(executor.WithCoreTimeout(), executor.WithKeepAlive(0)))
+	require.True(t, q.Offer(executor.Task{}))
+	refused("queue length")(executor.New(1, 1, q))
+
+	for _, c := range []struct {
+		want string
+		opt  executor.Option
+	}{
+		{"option is nil", nil},
+		{"keep-alive", executor.WithKeepAlive(-1)},
+		{"queue capacity", executor.WithQueueCapacity(-1)},
+		{"policy is nil", executor.WithPolicy(nil)},
+		{"policy is nil", executor.WithPolicy(reject.Func(nil))},
+		{"factory is nil", executor.WithFactory(nil)},
+		{"factory is nil", executor.WithFactory((*factory.Local[int])(nil))},
+		{"failure handler is nil", executor.WithFailureHandler(nil)},
+		{"WithDropDelayedOnShutdown", executor.WithDropDelayedOnShutdown()},
+		{"WithKeepPeriodicOnShutdown", executor.WithKeepPeriodicOnShutdown()},
+	} {
+		refused(c.want)(executor.NewFixed(1, c.opt))
+		refused(c.want)(executor.NewCached(c.opt))
+		refused(c.want)(executor.NewSingle(c.opt))
+	}
+}
+
+func TestNewAcceptsTheEdgesOfItsRanges(t *testing.T) {
+	p := newPool(t, 0, 1<<29-1, 0, executor.WithKeepAlive(0), executor.WithHooks(executor.Hooks{}))
+	assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer)))
+	assert.Equal(t, 1<<29-1, p.Stats().MaximumPoolSize)
+}
+
+func TestWithNameNamesThePool(t *testing.T) {
+	assert.Equal(t, "pool", newPool(t, 1, 1, 1).Name())
+	assert.Equal(t, "mail", newPool(t, 1, 1, 1, executor.WithName("mail")).Name())
+}
+
+func TestSubmissionNamesItsBadArgument(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	refused := func(want string) func(*executor.Future[int], error) {
+		return func(f *executor.Future[int], err error) {
+			t.Helper()
+			assert.ErrorContains(t, err, want)
+			assert.Nil(t, f)
+		}
+	}
+	assert.ErrorContains(t, p.Execute(bg, nil), "function is nil")
+	assert.ErrorContains(t, p.Execute(noContext, noop), "context is nil")
+	refused("function is nil")(executor.Submit[int](bg, p, nil))
+	refused("context is nil")(executor.Submit(noContext, p, answer))
+	refused("executor is nil")(executor.Submit(bg, nil, answer))
+	refused("executor is nil")(executor.Submit(bg, (*executor.Pool)(nil), answer))
+	refused("executor is nil")(executor.Submit(bg, (*executor.ScheduledPool)(nil), answer))
+
+	for _, c := range []struct {
+		want string
+		opt  executor.TaskOption
+	}{
+		{"task option is nil", nil},
+		{"timeout", executor.Timeout(0)},
+		{"timeout", executor.Timeout(-1)},
+		{"policy is nil", executor.OnFull(nil)},
+		{"policy is nil", executor.OnFull(reject.Func(nil))},
+		{"OnDrop", executor.OnDrop(nil)},
+		{"CatchUp", executor.CatchUp()},
+		{"StopOnFailure", executor.StopOnFailure()},
+	} {
+		assert.ErrorContains(t, p.Execute(bg, noop, c.opt), c.want)
+		refused(c.want)(executor.Submit(bg, p, answer, c.opt))
+	}
+	assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 1}, p.Stats())
+}
+
+func TestWaitsRefuseANilContext(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	_, err := submitted(t, bg, p, thenAnswer(newGate(t).wait)).Get(noContext)
+	assert.ErrorContains(t, err, "context is nil")
+	assert.ErrorContains(t, p.AwaitTermination(noContext), "context is nil")
+	assert.ErrorContains(t, p.Drain(noContext), "context is nil")
+	assert.Equal(t, executor.Running, p.State())
+}
+
+// meeting returns a task that ends only when n have started, and a function that waits for that.
+func meeting(n int32) (task func(context.Context), wait func()) {
+	var arrived atomic.Int32
+	met := make(chan struct{})
+	return func(context.Context) {
+		if arrived.Add(1) == n {
+			close(met)
+		}
+		<-met
+	}, func() { <-met }
+}
+
+func TestGrowFirstLetsAHundredTasksMeetAtABarrier(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 100, 1000, executor.WithGrowFirst())
+		task, wait := meeting(100)
+		for range 100 {
+			require.NoError(t, p.Execute(context.Background(), task))
+		}
+		wait()
+		assert.Equal(t, 100, p.Stats().LargestPoolSize)
+	})
+}
+
+func TestGrowFirstTriesAnIdleWorkerANewWorkerTheQueueAndThePolicy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 3, 1, executor.WithGrowFirst())
+		p.PrestartCoreWorker()
+		busy := newGate(t)
+		for _, want := range [][2]int{{1, 0}, {2, 0}, {3, 0}, {3, 1}} {
+			require.NoError(t, p.Execute(context.Background(), busy.wait))
+			synctest.Wait()
+			assert.Equal(t, want, [2]int{p.Stats().PoolSize, p.Stats().QueueLen})
+		}
+		assert.ErrorIs(t, p.Execute(context.Background(), noop), executor.ErrSaturated)
+
+		busy.open()
+		time.Sleep(2 * time.Minute)
+		assert.Equal(t, 1, p.Stats().PoolSize)
+	})
+}
+
+func TestGrowFirstNeverGrowsForASerialCaller(t *testing.T) {
+	p := newPool(t, 1, 100, 1000, executor.WithGrowFirst())
+	for i := range 1000 {
+		accepted(accepted(executor.Submit(context.Background(), p, giving(i, nil)))(t).Get(t.Context()))(t)
+	}
+	assert.Equal(t, 1, p.Stats().LargestPoolSize)
+}
+
+func TestGrowFirstStartsWorkersWhenMaximumIsRaised(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 8, executor.WithGrowFirst())
+		busy := occupy(t, p, 1)
+		for range 4 {
+			require.NoError(t, p.Execute(context.Background(), busy.wait))
+		}
+		for _, c := range []struct{ maximum, workers int }{{3, 3}, {100, 5}} {
+			require.NoError(t, p.SetMaximumPoolSize(c.maximum))
+			synctest.Wait()
+			assert.Equal(t, c.workers, p.Stats().PoolSize)
+			assert.Equal(t, c.workers, p.Stats().ActiveCount)
+		}
+	})
+}
+
+func TestGrowFirstQueuesWhenTheFactoryFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failures, handler := recordFailures()
+		p := newPool(t, 1, 4, 4, executor.WithGrowFirst(), handler, executor.WithFactory(onlyFirstWorker))
+		busy := occupy(t, p, 1)
+		f := accepted(executor.Submit(t.Context(), p, giving(7, nil)))(t)
+		synctest.Wait()
+		busy.open()
+		assert.Equal(t, 7, accepted(f.Get(t.Context()))(t))
+		require.NotEmpty(t, failures.all())
+		assert.ErrorIs(t, failures.all()[0], errFirst)
+	})
+}
+
+func TestGrowFirstStrandsNoTaskThatArrivesAsWorkersExpire(t *testing.T) {
+	const workers = 4
+	for name, keepAlive := range map[string]time.Duration{"at once": 0, "on a timer": time.Second} {
+		t.Run(name, func(t *testing.T) {
+			bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+				p := makePool(t, workers, executor.WithGrowFirst(), executor.WithKeepAlive(keepAlive))
+				for round := range 40 {
+					require.NoError(t, p.SetCorePoolSize(round%2))
+					task, _ := meeting(workers)
+					var wg sync.WaitGroup
+					for range workers {
+						wg.Go(func() {
+							time.Sleep(keepAlive)
+							f, err := executor.Submit(context.Background(), p, func(ctx context.Context) (int, error) {
+								task(ctx)
+								return 0, nil
+							})
+							if assert.NoError(t, err) {
+								assert.NoError(t, errorOf(f.Get(t.Context())))
+							}
+						})
+					}
+					wg.Wait()
+				}
+				assert.EqualValues(t, 40*workers, p.Stats().CompletedTaskCount)
+			})
+		})
+	}
+}
+
+const recordedTraces = "testdata/jdk-traces/traces.jsonl"
+
+var tracesFile = flag.String("traces", recordedTraces, "a `file` of scenarios from RecordTraces.java to replay")
+
+const traceKeepAlive = time.Hour
+
+// jdkTrace is one scenario. testdata/jdk-traces/README.md describes the format.
+type jdkTrace struct {
+	Seed, Core, Max, Capacity int
+	Queue, Policy             string
+	Steps                     []jdkStep
+}
+
+type jdkStep struct {
+	Op  string
+	Arg int
+	jdkState
+}
+
+// jdkState is a step's result, and the pool at rest after it.
+type jdkState struct {
+	Result                      string
+	Workers, Largest, Completed int
+	Running, Cancelled, Queued  []int
+	Terminated                  bool
+}
+
+func TestJDKTraces(t *testing.T) {
+	replayJDKTraces(t, func(tr jdkTrace) queue.BlockingQueue[executor.Task] {
+		switch tr.Queue {
+		case "array":
+			return queue.NewArray[executor.Task](tr.Capacity)
+		case "synchronous":
+			return queue.NewSynchronous[executor.Task]()
+		default:
+			return queue.NewLinked[executor.Task](tr.queueCap())
+		}
+	})
+}
+
+func (tr jdkTrace) queueCap() int {
+	if tr.Queue == "unbounded" {
+		return queue.Unbounded
+	}
+	return tr.Capacity
+}
+
+func replayJDKTraces(t *testing.T, newQueue func(jdkTrace) queue.BlockingQueue[executor.Task]) {
+	for _, tr := range loadJDKTraces(t) {
+		t.Run(fmt.Sprint("seed", tr.Seed), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) { replayJDKTrace(t, tr, newQueue(tr)) })
+		})
+	}
+}
+
+func loadJDKTraces(t *testing.T) (traces []jdkTrace) {
+	f, err := os.Open(*tracesFile)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, f.Close()) }()
+	dec := json.NewDecoder(f)
+	dec.DisallowUnknownFields()
+	for dec.More() {
+		var tr jdkTrace
+		require.NoError(t, dec.Decode(&tr))
+		require.NotEmpty(t, tr.Steps)
+		traces = append(traces, tr)
+	}
+	require.NotEmpty(t, traces)
+	if *tracesFile == recordedTraces {
+		require.Len(t, traces, 200)
+	}
+	return traces
+}
+
+func replayJDKTrace(t *testing.T, tr jdkTrace, q queue.BlockingQueue[executor.Task]) {
+	policies := map[string]reject.Policy{
+		"abort":          reject.Abort(),
+		"discard":        reject.Discard(),
+		"caller-runs":    reject.CallerRuns(),
+		"discard-oldest": reject.DiscardOldest(),
+	}
+	r := &traceReplay{t: t, queue: q, running: map[int]tracedTask{}, abandoned: make(chan struct{})}
+	var err error
+	r.pool, err = executor.New(tr.Core, tr.Max, q,
+		executor.WithKeepAlive(traceKeepAlive),
+		executor.WithPolicy(policies[tr.Policy]),
+		executor.WithFailureHandler(func(executor.Task, error) {}),
+		executor.WithHooks(executor.Hooks{BeforeExecute: r.noteWorkerRun}))
+	require.NoError(t, err)
+	defer r.pool.ShutdownNow()
+	defer close(r.abandoned)
+
+	for i, step := range tr.Steps {
+		want := step.jdkState
+		if step.Op == "execute" && r.shutDown {
+			want.Result = "error" // Java's other policies drop the task in silence
+		}
+		result := r.apply(step.Op, step.Arg)
+		synctest.Wait()
+		require.Equal(t, want, r.observe(result), "step %d, %s %d (core %d, maximum %d, %s queue of %d, %s)",
+			i, step.Op, step.Arg, tr.Core, tr.Max, tr.Queue, tr.Capacity, tr.Policy)
+	}
+}
+
+// traceReplay drives one pool through one scenario. A task's name is its number.
+type traceReplay struct {
+	t         *testing.T
+	pool      *executor.Pool
+	queue     queue.BlockingQueue[executor.Task]
+	shutDown  bool
+	abandoned chan struct{} // releases the tasks of a replay that fails
+
+	mu      sync.Mutex
+	running map[int]tracedTask // guarded by mu
+}
+
+type tracedTask struct {
+	ctx    context.Context
+	panics chan bool
+}
+
+// noteWorkerRun is a hook, so a task that runs on its submitter never gets an entry.
+func (r *traceReplay) noteWorkerRun(ctx context.Context, task executor.Task) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.running[tracedNumber(task)] = tracedTask{ctx, make(chan bool)}
+}
+
+func tracedNumber(task executor.Task) int {
+	n, _ := strconv.Atoi(task.Name()) // 0, which no trace has, if the name is lost
+	return n
+}
+
+func (r *traceReplay) apply(op string, arg int) string {
+	var err error
+	switch p := r.pool; op {
+	case "execute":
+		return r.execute(arg)
+	case "finish", "panic":
+		r.mu.Lock()
+		task := r.running[arg]
+		delete(r.running, arg)
+		r.mu.Unlock()
+		task.panics <- op == "panic"
+	case "remove":
+		require.Len(r.t, p.Remove(func(task executor.Task) bool { return tracedNumber(task) == arg }), 1)
+	case "set-core":
+		err = p.SetCorePoolSize(arg)
+	case "set-max":
+		err = p.SetMaximumPoolSize(arg)
+	case "core-timeout":
+		err = p.AllowCoreTimeout(arg == 1)
+	case "prestart-one":
+		if p.PrestartCoreWorker() {
+			return "1"
+		}
+		return "0"
+	case "prestart-all":
+		return strconv.Itoa(p.PrestartAllCoreWorkers())
+	case "expire":
+		time.Sleep(traceKeepAlive + time.Second)
+	case "shutdown":
+		r.shutDown = true
+		p.Shutdown()
+	case "shutdown-now":
+		r.shutDown = true
+		numbers := []int{}
+		for _, task := range p.ShutdownNow() {
+			numbers = append(numbers, tracedNumber(task))
+		}
+		text, err := json.Marshal(numbers)
+		require.NoError(r.t, err)
+		return string(text)
+	default:
+		r.t.Fatalf("unknown op %q", op)
+	}
+	if err != nil {
+		return "error"
+	}
+	return "ok"
+}
+
+func (r *traceReplay) execute(number int) string {
+	result := "ok"
+	err := r.pool.Execute(context.Background(), func(ctx context.Context) {
+		r.mu.Lock()
+		task, onWorker := r.running[number]
+		if onWorker {
+			task.ctx = ctx
+			r.running[number] = task
+		}
+		r.mu.Unlock()
+		if !onWorker {
+			result = "caller-ran"
+			return
+		}
+		select {
+		case panics := <-task.panics:
+			if panics {
+				panic("as the trace asks")
+			}
+		case <-r.abandoned:
+		}
+	}, executor.TaskName(strconv.Itoa(number)))
+
+	switch {
+	case r.shutDown:
+		require.ErrorIs(r.t, err, executor.ErrShutdown)
+	case err != nil:
+		require.ErrorIs(r.t, err, executor.ErrSaturated)
+	default:
+		return result
+	}
+	return "error"
+}
+
+func (r *traceReplay) observe(result string) jdkState {
+	stats := r.pool.Stats()
+	s := jdkState{
+		Result:     result,
+		Workers:    stats.PoolSize,
+		Largest:    stats.LargestPoolSize,
+		Completed:  int(stats.CompletedTaskCount),
+		Running:    []int{},
+		Cancelled:  []int{},
+		Queued:     []int{},
+		Terminated: r.pool.State() == executor.Terminated,
+	}
+	// Pool.Remove would show the same tasks, but might wake a worker and so hide a lost wake-up.
+	r.queue.RemoveFunc(func(task executor.Task) bool {
+		s.Queued = append(s.Queued, tracedNumber(task))
+		return false
+	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, number := range slices.Sorted(maps.Keys(r.running)) {
+		s.Running = append(s.Running, number)
+		if r.running[number].ctx.Err() != nil {
+			s.Cancelled = append(s.Cancelled, number)
+		}
+	}
+	require.Len(r.t, s.Running, stats.ActiveCount, "ActiveCount")
+	require.Len(r.t, s.Queued, stats.QueueLen, "QueueLen")
+	require.EqualValues(r.t, s.Completed+len(s.Running)+len(s.Queued), stats.TaskCount, "TaskCount")
+	return s
+}
+
+func TestJDKTracesOnUserQueue(t *testing.T) {
+	replayJDKTraces(t, func(tr jdkTrace) queue.BlockingQueue[executor.Task] {
+		return &sliceQueue[executor.Task]{capacity: tr.queueCap()}
 	})
 }

@@ -19,11 +19,6 @@ import (
 	"github.com/executor/executor/reject"
 )
 
-func newIntKeyed(t *testing.T, e executor.Executor, backlog int) *executor.Keyed[int] {
-	t.Helper()
-	return accepted(executor.NewKeyed[int](e, backlog))(t)
-}
-
 func sleepASecond(context.Context) { time.Sleep(time.Second) }
 
 func TestKeysKeepTheirOrderThroughSaturationAPanicAndShutdown(t *testing.T) {
@@ -57,7 +52,7 @@ func TestKeysKeepTheirOrderThroughSaturationAPanicAndShutdown(t *testing.T) {
 	})
 }
 
-func TestKeyWithABacklogOccupiesOneWorker(t *testing.T) {
+func TestKeyWithWaitingTasksOccupiesOneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(t, 4, 4, 4)
 		k := newIntKeyed(t, p, 100)

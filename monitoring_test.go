@@ -1,9 +1,23 @@
 package executor_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"encoding/json"
 	"errors"
+	"expvar"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
 	"runtime"
+	"runtime/pprof"
+	"runtime/trace"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +28,97 @@ import (
 	"github.com/executor/executor"
 	"github.com/executor/executor/reject"
 )
+
+func TestCountersAreExactAtRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, quiet := recordFailures()
+		p := newPool(t, 2, 3, 5, quiet, executor.WithKeepAlive(0))
+		g := occupy(t, p, 2)
+		handOff(t, p, noop)
+		handOff(t, p, explode)
+		handOff(t, p, func(context.Context) { runtime.Goexit() })
+		submitted(t, bg, p, func(context.Context) (int, error) { return 0, errPlanted })
+		cancelled := submitted(t, bg, p, answer)
+		handOff(t, p, g.wait)
+		require.ErrorIs(t, p.Execute(bg, noop), executor.ErrSaturated)
+		handOff(t, p, noop, executor.OnFull(reject.Discard()))
+		handOff(t, p, explode, executor.OnFull(reject.CallerRuns()))
+		cancelled.Cancel()
+
+		want := executor.Stats{
+			CorePoolSize: 2, MaximumPoolSize: 3, PoolSize: 3, LargestPoolSize: 3, ActiveCount: 3, QueueLen: 4, QueueCap: 5,
+			TaskCount: 7, RejectedTaskCount: 3, DroppedTaskCount: 2,
+		}
+		assert.Equal(t, want, atRest(p))
+
+		p.Shutdown()
+		g.open()
+		want.PoolSize, want.ActiveCount, want.QueueLen, want.CompletedTaskCount, want.FailedTaskCount = 0, 0, 0, 7, 3
+		assert.Equal(t, want, atRest(p))
+	})
+}
+
+// distinctStats has a different value in each field.
+var distinctStats = executor.Stats{
+	CorePoolSize: 2, MaximumPoolSize: 9, PoolSize: 5, LargestPoolSize: 7, ActiveCount: 4, QueueLen: 6, QueueCap: 8,
+	BlockedSubmitters: 1, TaskCount: 22, CompletedTaskCount: 12, FailedTaskCount: 10, RejectedTaskCount: 3, DroppedTaskCount: 11,
+}
+
+const distinctStatsJSON = `{
+	"core_pool_size": 2, "maximum_pool_size": 9, "pool_size": 5, "largest_pool_size": 7, "active_count": 4,
+	"queue_len": 6, "queue_cap": 8, "blocked_submitters": 1, "task_count": 22, "completed_task_count": 12,
+	"failed_task_count": 10, "rejected_task_count": 3, "dropped_task_count": 11
+}`
+
+func TestStatsPrintOnOneLine(t *testing.T) {
+	require.Equal(t, "workers 5 (active 4, core 2, maximum 9, largest 7), queue 6 of 8, blocked 1, "+
+		"tasks 22 (completed 12, failed 10), rejected 3, dropped 11", fmt.Sprint(distinctStats))
+}
+
+func TestStatsMarshalToJSON(t *testing.T) {
+	text, err := json.Marshal(distinctStats)
+	require.NoError(t, err)
+	require.JSONEq(t, distinctStatsJSON, string(text))
+}
+
+func TestStatsLogAsAGroupUnderTheirJSONNames(t *testing.T) {
+	require.Equal(t, slog.KindGroup, slog.AnyValue(distinctStats).Resolve().Kind())
+	var out bytes.Buffer
+	slog.New(slog.NewJSONHandler(&out, nil)).Info("figures", "pool", distinctStats)
+	var record struct{ Pool json.RawMessage }
+	require.NoError(t, json.Unmarshal(out.Bytes(), &record))
+	require.JSONEq(t, distinctStatsJSON, string(record.Pool))
+}
+
+func TestStatsThroughExpvarFollowBlockedSubmitters(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 1, executor.WithPolicy(reject.Block()))
+		variable := expvar.Func(func() any { return p.Stats() })
+		published := func() (s executor.Stats) {
+			synctest.Wait()
+			require.NoError(t, json.Unmarshal([]byte(variable.String()), &s))
+			return s
+		}
+		g := occupy(t, p, 1)
+		require.NoError(t, p.Execute(context.Background(), noop))
+		impatient, giveUp := context.WithCancel(context.Background())
+		go func() { assert.ErrorIs(t, p.Execute(impatient, noop), context.Canceled) }()
+		go func() { assert.NoError(t, p.Execute(context.Background(), noop)) }()
+		want := executor.Stats{
+			CorePoolSize: 1, MaximumPoolSize: 1, PoolSize: 1, LargestPoolSize: 1, ActiveCount: 1, QueueLen: 1, QueueCap: 1,
+			BlockedSubmitters: 2, TaskCount: 2,
+		}
+		require.Equal(t, want, published())
+
+		giveUp()
+		want.BlockedSubmitters, want.RejectedTaskCount = 1, 1
+		require.Equal(t, want, published())
+
+		g.open()
+		want.BlockedSubmitters, want.ActiveCount, want.QueueLen, want.TaskCount, want.CompletedTaskCount = 0, 0, 0, 3, 3
+		require.Equal(t, want, published())
+	})
+}
 
 // observeTimings records e's timings until stop is called.
 func observeTimings(t *testing.T, e executor.Executor) (_ *recorder[executor.Timing], stop func()) {
@@ -28,11 +133,6 @@ func observeTimings(t *testing.T, e executor.Executor) (_ *recorder[executor.Tim
 func executeLasting(t *testing.T, e executor.Executor, name string, d time.Duration, opts ...executor.TaskOption) {
 	t.Helper()
 	assert.NoError(t, e.Execute(context.Background(), func(context.Context) { time.Sleep(d) }, append(opts, executor.TaskName(name))...))
-}
-
-// lasting is the timing of a task that succeeded, in seconds.
-func lasting(name string, wait, run time.Duration) executor.Timing {
-	return executor.Timing{Name: name, Wait: wait * time.Second, Run: run * time.Second}
 }
 
 func TestTimingIsExact(t *testing.T) {
@@ -342,4 +442,195 @@ func TestOutcomeString(t *testing.T) {
 	} {
 		require.Equal(t, want, outcome.String())
 	}
+}
+
+type profileLabels = map[string]string
+
+// labelsOfStack returns the labels that the goroutine profile gives the one stack that matches pattern.
+func labelsOfStack(t *testing.T, pattern string) profileLabels {
+	wanted := regexp.MustCompile(pattern)
+	var profile strings.Builder
+	assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
+	labels, stacks := profileLabels{}, 0
+	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+		if !wanted.MatchString(stack) {
+			continue
+		}
+		stacks++
+		if _, rest, ok := strings.Cut(stack, "# labels: "); ok {
+			assert.NoError(t, json.NewDecoder(strings.NewReader(rest)).Decode(&labels))
+		}
+	}
+	assert.Equal(t, 1, stacks, profile.String())
+	return labels
+}
+
+// ownProfileLabels returns the calling goroutine's labels.
+func ownProfileLabels(t *testing.T) profileLabels {
+	return labelsOfStack(t, "runtime/pprof.writeGoroutine")
+}
+
+// firstWorkerLabels returns the labels of the first worker of the pool "profiled" while it runs a task.
+func firstWorkerLabels(task string) profileLabels {
+	labels := profileLabels{"pool": "profiled", "worker": "1"}
+	if task != "" {
+		labels["task"] = task
+	}
+	return labels
+}
+
+func TestGoroutineProfileNamesEachTaskAndNotTheNext(t *testing.T) {
+	p := newPool(t, 1, 1, 16, executor.WithName("profiled"))
+	var got recorder[profileLabels]
+	var want []profileLabels
+	for _, name := range []string{"a", "", "a", "a", "say \"b\"\n", ""} {
+		want = append(want, firstWorkerLabels(name))
+		require.NoError(t, p.Execute(context.Background(), func(context.Context) { got.add(ownProfileLabels(t)) }, executor.TaskName(name)))
+	}
+	require.NoError(t, p.Close())
+	require.Equal(t, want, got.all())
+}
+
+func TestProfileLabelsNeverReachTheNextTask(t *testing.T) {
+	own := pprof.Labels("leak", "yes")
+	for name, first := range map[string]func(context.Context){
+		"returns":            noop,
+		"panics":             func(context.Context) { panic("boom") },
+		"uses pprof.Do":      func(context.Context) { pprof.Do(context.Background(), own, noop) },
+		"leaves labels":      func(ctx context.Context) { pprof.SetGoroutineLabels(pprof.WithLabels(ctx, own)) },
+		"panics with labels": func(ctx context.Context) { pprof.Do(ctx, own, func(context.Context) { panic("boom") }) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, opts := range [][]executor.TaskOption{nil, {executor.TaskName("first")}} {
+				_, quiet := recordFailures()
+				p := newPool(t, 1, 1, 1, executor.WithName("profiled"), quiet)
+				// A new goroutine starts with its creator's labels, so the submitter has some too.
+				pprof.Do(context.Background(), pprof.Labels("request", "1"), func(ctx context.Context) {
+					require.NoError(t, p.Execute(ctx, first, opts...))
+				})
+				var got profileLabels
+				require.NoError(t, p.Execute(context.Background(), func(context.Context) { got = ownProfileLabels(t) }))
+				require.NoError(t, p.Close())
+				require.Equal(t, firstWorkerLabels(""), got)
+			}
+		})
+	}
+}
+
+func TestIdleWorkerHasNoTaskLabel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 1, executor.WithName("profiled"))
+		require.NoError(t, p.Execute(context.Background(), noop, executor.TaskName("over")))
+		synctest.Wait()
+		// The last worker of an earlier pool may still be on its way out, but not in getTask.
+		require.Equal(t, firstWorkerLabels(""), labelsOfStack(t, `(?s)"pool":"profiled".*getTask`))
+	})
+}
+
+func TestProfileLabelsSurvivePprofDoInANamedTask(t *testing.T) {
+	p := newPool(t, 1, 1, 1, executor.WithName("profiled"))
+	require.NoError(t, p.Execute(context.Background(), func(ctx context.Context) {
+		want := firstWorkerLabels("named")
+		want["step"] = "1"
+		pprof.Do(ctx, pprof.Labels("step", "1"), func(context.Context) { assert.Equal(t, want, ownProfileLabels(t)) })
+		assert.Equal(t, firstWorkerLabels("named"), ownProfileLabels(t))
+	}, executor.TaskName("named")))
+	require.NoError(t, p.Close())
+}
+
+func TestProfileLabelsAcrossJoin(t *testing.T) {
+	for _, names := range [][2]string{{"outer", "inner"}, {"outer", ""}, {"", "inner"}} {
+		outer, inner := names[0], names[1]
+		p := newPool(t, 1, 1, 1, executor.WithName("profiled"))
+		f, err := executor.Submit(context.Background(), p, func(ctx context.Context) ([]profileLabels, error) {
+			f, err := executor.Submit(ctx, p, func(context.Context) (profileLabels, error) { return ownProfileLabels(t), nil }, executor.TaskName(inner))
+			if err != nil {
+				return nil, err
+			}
+			within, err := f.Join(ctx)
+			return []profileLabels{within, ownProfileLabels(t)}, err
+		}, executor.TaskName(outer))
+		require.NoError(t, err)
+		got, err := f.Get(context.Background())
+		require.NoError(t, err)
+		assert.Equal(t, []profileLabels{firstWorkerLabels(inner), firstWorkerLabels(outer)}, got, names)
+	}
+}
+
+func TestCallerRunTaskLeavesTheSubmittersProfileLabels(t *testing.T) {
+	p := newPool(t, 1, 1, 0, executor.WithPolicy(reject.CallerRuns()))
+	occupy(t, p, 1)
+	pprof.Do(context.Background(), pprof.Labels("request", "1"), func(ctx context.Context) {
+		ran := false
+		require.NoError(t, p.Execute(ctx, func(context.Context) { ran = true }, executor.TaskName("named")))
+		require.True(t, ran)
+		require.Equal(t, profileLabels{"request": "1"}, ownProfileLabels(t))
+	})
+}
+
+func TestCPUProfileNamesTheTask(t *testing.T) {
+	if runtime.GOARCH == "wasm" {
+		t.Skip("no CPU profiler")
+	}
+	const name = "task-in-the-CPU-profile"
+	p := newPool(t, 1, 1, 1)
+	// The profiler samples, so the task computes until it has been seen.
+	for spin := 20 * time.Millisecond; spin < time.Minute; spin *= 2 {
+		var compressed bytes.Buffer
+		if err := pprof.StartCPUProfile(&compressed); err != nil {
+			t.Skip(err) // go test -cpuprofile has it
+		}
+		f, err := executor.Submit(context.Background(), p, func(context.Context) (turns int, _ error) {
+			for start := time.Now(); time.Since(start) < spin; {
+				turns++
+			}
+			return turns, nil
+		}, executor.TaskName(name))
+		if err == nil {
+			<-f.Done()
+		}
+		pprof.StopCPUProfile()
+		require.NoError(t, err)
+		reader, err := gzip.NewReader(&compressed)
+		require.NoError(t, err)
+		profile, err := io.ReadAll(reader)
+		require.NoError(t, err)
+		if bytes.Contains(profile, []byte(name)) { // its strings include only the labels of samples
+			return
+		}
+	}
+	t.Fatal("no sample has the task's name")
+}
+
+func TestNamedTasksAreRegionsInATrace(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil || trace.IsEnabled() {
+		t.Skip("needs the go command, and the tracer to itself")
+	}
+	var recorded bytes.Buffer
+	require.NoError(t, trace.Start(&recorded))
+	defer trace.Stop()
+	_, quiet := recordFailures()
+	p := newPool(t, 1, 1, 4, quiet)
+	within := func(ctx context.Context) { trace.WithRegion(ctx, "step", func() {}) }
+	require.NoError(t, p.Execute(context.Background(), within, executor.TaskName("returns")))
+	require.NoError(t, p.Execute(context.Background(), within))
+	require.NoError(t, p.Execute(context.Background(), func(context.Context) { panic("boom") }, executor.TaskName("panics")))
+	require.NoError(t, p.Execute(context.Background(), func(context.Context) { runtime.Goexit() }, executor.TaskName("exits")))
+	require.NoError(t, p.Close())
+	trace.Stop()
+
+	file := filepath.Join(t.TempDir(), "trace.out")
+	require.NoError(t, os.WriteFile(file, recorded.Bytes(), 0o600))
+	parse := exec.CommandContext(t.Context(), "go", "tool", "trace", "-d=parsed", file)
+	parse.Stderr = t.Output()
+	events, err := parse.Output()
+	require.NoError(t, err)
+	var regions []string
+	for _, m := range regexp.MustCompile(`Region(Begin|End) .*Type="(.*)"`).FindAllStringSubmatch(string(events), -1) {
+		regions = append(regions, m[1]+" "+m[2])
+	}
+	require.Equal(t, []string{
+		"Begin returns", "Begin step", "End step", "End returns", "Begin step", "End step",
+		"Begin panics", "End panics", "Begin exits", "End exits",
+	}, regions)
 }
