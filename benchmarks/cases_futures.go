@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync"
 
 	"github.com/alitto/pond/v2"
@@ -11,15 +10,16 @@ import (
 	"github.com/executor/executor"
 )
 
+const pondSubmitName = "pond-submit"
+
 func futureCases() []benchCase {
-	thrice := []target{faster(3, anyLibrary)}
 	return []benchCase{
-		{name: "submit/batch", n: 200_000, headline: "Submit 1,000, then Get them", targets: thrice, contenders: submitters(1000, false)},
-		{name: "submit/serial", n: 100_000, headline: "Submit and Get, one at a time", targets: thrice, contenders: append(submitters(1, false), contender{"no-pool", baseline, twoYields})},
-		{name: "context/submit", n: 200_000, targets: twiceAsFast, contenders: submitters(1000, true)},
-		{name: "invokeall/2", n: 100_000, targets: twiceAsFast, contenders: invokers(2)},
-		{name: "invokeall/100000", n: 200_000, targets: twiceAsFast, contenders: invokers(100_000)},
-		{name: "cancel", n: 200_000, targets: twiceAsFast, contenders: []contender{ours(cancelFutures), {pondGo.name, library, cancelContexts}}},
+		{name: "submit/batch", n: 100_000, headline: "Submit 1,000, then Get them",
+			targets: []target{faster(3.3, anyLibrary), atMost(2, allocs)}, contenders: submitters(1000, false)},
+		{name: "submit/context", n: 100_000, targets: []target{faster(2, anyLibrary), atMost(3, allocs)}, contenders: submitters(1000, true)},
+		{name: "invokeall/2", n: 50_000, targets: twiceAsFast, contenders: invokers(2)},
+		{name: "invokeall/100000", n: 100_000, targets: twiceAsFast, contenders: invokers(100_000)},
+		{name: "cancel", n: 100_000, targets: twiceAsFast, contenders: []contender{ours(cancelFutures), {pondGo.name, library, cancelContexts}}},
 		// No library can wait inside a bounded pool without deadlock, so Join has a baseline only.
 		{name: "join", n: 100_000, targets: []target{faster(1, plainGo.name)}, contenders: []contender{ours(forkJoin), {plainGo.name, baseline, forkGoroutines}}},
 	}
@@ -53,7 +53,7 @@ func (t *trial) expect(want, got int, err error) {
 // submitThenGet submits a batch of tasks, collects their results, and repeats.
 func submitThenGet[F any](t *trial, batch int, submit func(i int) F, get func(F) (int, error)) {
 	futures := make([]F, batch)
-	inBatches(t, batch, func(from, to int) {
+	t.spreadBatches(1, batch, func(from, to int) {
 		for i := from; i < to; i++ {
 			futures[i-from] = submit(i)
 		}
@@ -76,7 +76,7 @@ func submitters(batch int, request bool) []contender {
 					func(f *executor.Future[int]) (int, error) { return f.Get(ctx) })
 			})
 		}),
-		{pondSubmit.name, library, func(t *trial) {
+		{pondSubmitName, library, func(t *trial) {
 			ctx, cancel := submitContext(request)
 			defer cancel()
 			tasks := prebuild(t, t.withValue)
@@ -87,25 +87,12 @@ func submitters(batch int, request bool) []contender {
 	}
 }
 
-// twoYields is the runtime's share of a round trip: a switch to a worker and one back. It calls each
-// task itself, and allocates nothing.
-func twoYields(t *trial) {
-	tasks := prebuild(t, t.withValue)
-	t.timed(func() {
-		for i, task := range tasks {
-			runtime.Gosched()
-			t.expect(i, task(), nil)
-			runtime.Gosched()
-		}
-	})
-}
-
 func invokers(batch int) []contender {
 	return []contender{
 		ours(func(t *trial) {
 			tasks := prebuild(t, t.callable)
 			onPool(t, func(p *executor.Pool) {
-				inBatches(t, batch, func(from, to int) {
+				t.spreadBatches(1, batch, func(from, to int) {
 					for i, f := range must(executor.InvokeAll(background, p, tasks[from:to]...)) {
 						got, err := f.Get(background)
 						t.expect(from+i, got, err)
@@ -116,7 +103,7 @@ func invokers(batch int) []contender {
 		{pondGroup.name, library, func(t *trial) {
 			tasks := prebuild(t, t.withValue)
 			onResultPool(t, func(p pond.ResultPool[int]) {
-				inBatches(t, batch, func(from, to int) {
+				t.spreadBatches(1, batch, func(from, to int) {
 					for i, got := range must(p.NewGroup().Submit(tasks[from:to]...).Wait()) {
 						t.expect(from+i, got, nil)
 					}

@@ -3,21 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
-	"slices"
-	"time"
+	"iter"
 
 	pond1 "github.com/alitto/pond"
 	"github.com/sourcegraph/conc/stream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/executor/executor"
 )
 
-const groupWorkers = 8
-
 func oursGroup(opts ...executor.GroupOption) poolKind {
 	return kind(oursName, subject, (*trial).withCtxErr, func(t *trial, _ size) (func(func(context.Context) error), func()) {
-		p := must(executor.NewFixed(groupWorkers))
+		p := must(executor.NewFixed(serverWorkers))
 		g := executor.NewGroup(background, p, opts...)
 		return func(f func(context.Context) error) { g.Go(background, f) }, func() { t.check(g.Wait()); t.check(p.Close()) }
 	})
@@ -40,38 +37,72 @@ func groupCases() []benchCase {
 	group := func(width int, opts ...executor.GroupOption) []contender {
 		return versus(flood(1, size{workers: width}, nil), oursGroup(opts...), errGroup, concPool, pondGroup, pondV1Group)
 	}
-	cases := []benchCase{
-		{name: "group/pool", n: 200_000, headline: "Group", targets: twiceAsFast, contenders: group(groupWorkers)},
-		{name: "group/limit", n: 200_000, targets: twiceAsFast, contenders: group(4, executor.Limit(4))},
-		{name: "map", n: 200_000, headline: "Map, in order", targets: twiceAsFast, contenders: []contender{ours(mapInOrder), {"conc-stream", library, streamInOrder}}},
+	return []benchCase{
+		{name: "group/request", n: 100_000, headline: "A group of five per request", targets: noSlower, contenders: fanOuts()},
+		{name: "group/limit", n: 100_000, headline: "A group with Limit(4)", targets: noSlower, contenders: group(4, executor.Limit(4))},
+		{name: "group/pool", n: 100_000, headline: "One large group", targets: twiceEvenWhenFar, contenders: group(serverWorkers)},
+		{name: "map", n: 200_000, headline: "Map, in order", targets: twiceEvenWhenFar, contenders: []contender{ours(mapInOrder), {"conc-stream", library, streamInOrder}}},
 	}
-	// In a skewed case one task in a hundred, chosen regardless of its key, takes far longer.
-	seed, slow := maphash.MakeSeed(), computing(50*time.Microsecond)
-	skewed := func(i int) {
-		if maphash.Comparable(seed, i)%100 == 0 {
-			slow(i)
-		}
+}
+
+// fanOuts has concurrent requests each make a group on their context, add their tasks and wait. The
+// pools are shared between the requests. errgroup needs no limit, and so has none.
+func fanOuts() []contender {
+	serve := func(t *trial, request func(ctx context.Context, from, to int) error) {
+		contextOf := t.requests()
+		t.timed(func() {
+			t.spreadBatches(serverSubmitters, tasksPerRequest, func(from, to int) { t.check(request(contextOf(from), from, to)) })
+		})
 	}
-	for _, keys := range []int{1, 100, 100_000} {
-		keyed := func(name string, work func(int)) benchCase {
-			return benchCase{name: fmt.Sprintf("keyed/%d/%s", keys, name), n: 200_000,
-				contenders: versus(flood(1, size{workers: groupWorkers}, work), oursKeyed(keys), shardedChannels(keys))}
-		}
-		cases = append(cases, keyed("even", nil), keyed("skewed", skewed))
+	return []contender{
+		ours(func(t *trial) {
+			tasks, p := prebuild(t, t.withCtxErr), must(executor.NewFixed(serverWorkers))
+			serve(t, func(ctx context.Context, from, to int) error {
+				g := executor.NewGroup(ctx, p)
+				for _, task := range tasks[from:to] {
+					g.Go(ctx, task)
+				}
+				return g.Wait()
+			})
+			t.check(p.Close())
+		}),
+		{errGroup.name, library, func(t *trial) {
+			tasks := prebuild(t, t.withErr)
+			serve(t, func(ctx context.Context, from, to int) error {
+				g, _ := errgroup.WithContext(ctx)
+				for _, task := range tasks[from:to] {
+					g.Go(task)
+				}
+				return g.Wait()
+			})
+		}},
+		{pondGroup.name, library, func(t *trial) {
+			tasks, p := prebuild(t, t.withErr), newPond(size{workers: serverWorkers})
+			serve(t, func(ctx context.Context, from, to int) error {
+				return p.NewGroupContext(ctx).SubmitErr(tasks[from:to]...).Wait()
+			})
+			p.StopAndWait()
+		}},
 	}
-	return cases
+}
+
+// echo is task i as a function for Map.
+func (t *trial) echo(_ context.Context, i int) (int, error) { t.do(i); return i, nil }
+
+// expectInOrder fails the trial unless results has each submitted task's number, in order.
+func (t *trial) expectInOrder(results iter.Seq2[int, error]) {
+	next := 0
+	for got, err := range results {
+		t.expect(next, got, err)
+		next++
+	}
+	if next < t.n && !t.slots[next].skipped {
+		t.check(fmt.Errorf("no result for task %d", next))
+	}
 }
 
 func mapInOrder(t *trial) {
-	in := slices.Values(prebuild(t, func(i int) int { return i }))
-	onPool(t, func(p *executor.Pool) {
-		next := 0
-		for got, err := range executor.Map(background, p, in, func(_ context.Context, i int) (int, error) { t.do(i); return i, nil }) {
-			t.expect(next, got, err)
-			next++
-		}
-		t.expect(t.n, next, nil)
-	})
+	onPool(t, func(p *executor.Pool) { t.expectInOrder(executor.Map(background, p, t.tasks(), t.echo)) })
 }
 
 func streamInOrder(t *trial) {
@@ -82,39 +113,10 @@ func streamInOrder(t *trial) {
 	})
 	t.timed(func() {
 		s := stream.New().WithMaxGoroutines(cores())
-		for _, task := range tasks {
-			s.Go(task)
+		for i := range t.tasks() {
+			s.Go(tasks[i])
 		}
 		s.Wait()
 	})
-	t.expect(t.n, next, nil)
-}
-
-func oursKeyed(keys int) poolKind {
-	return poolKind{oursName, subject, func(t *trial) opener {
-		tasks := prebuild(t, t.withCtx)
-		return func(s size) (func(int), func()) {
-			p := must(executor.NewFixed(s.workers))
-			k := must(executor.NewKeyed[int](p, s.workers*roomy)) // as much room as the shards have
-			return func(i int) { t.check(k.Execute(background, i%keys, tasks[i])) },
-				func() { t.check(k.Wait(background)); t.check(p.Close()) }
-		}
-	}}
-}
-
-func shardedChannels(keys int) poolKind {
-	return poolKind{channelName, baseline, func(t *trial) opener {
-		tasks, seed := prebuild(t, t.plain), maphash.MakeSeed()
-		return func(s size) (func(int), func()) {
-			shards, finishes := make([]chan<- func(), s.workers), make([]func(), s.workers)
-			for i := range shards {
-				shards[i], finishes[i] = newChannelPool(1, roomy)
-			}
-			return func(i int) { shards[maphash.Comparable(seed, i%keys)%uint64(len(shards))] <- tasks[i] }, func() {
-				for _, finish := range finishes {
-					finish()
-				}
-			}
-		}
-	}}
+	t.expect(t.ran(), next, nil)
 }

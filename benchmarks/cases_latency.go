@@ -1,26 +1,41 @@
 package main
 
 import (
-	"fmt"
 	"runtime"
 	"time"
 )
 
 func latencyCases() []benchCase {
-	var cases []benchCase
-	for _, load := range []struct{ percent, n int }{{10, 2000}, {50, 5000}, {90, 9000}} {
-		cases = append(cases, benchCase{
-			name: fmt.Sprintf("latency/%d", load.percent), n: load.n, maxRounds: 3,
-			show: []metric{p50, p99, p999}, targets: []target{{anyLibrary, p50, 1}},
-			contenders: versus(paced(load.percent), oursDefault, allPeers...),
-		})
-	}
-	return cases
+	return []benchCase{{
+		name: "start/parked", n: 100, targets: promptly,
+		contenders: versus(afterPauses, oursDefault, channelPool),
+	}, {
+		name: "start/paced", n: 3000, targets: []target{{Against: anyLibrary, Metric: p50, Bound: 1}, shown(p99, channelName)},
+		contenders: versus(paced(50), oursDefault, antsPool, pondGo, channelPool),
+	}}
+}
+
+// afterPauses measures from submission to start, pausing before each task so that the workers sleep.
+func afterPauses(t *trial, open opener) {
+	origin, started := time.Now(), make(chan time.Duration, 1)
+	t.work = func(int) { started <- time.Since(origin) }
+	submit, finish := open(size{workers: tripWorkers})
+	t.timed(func() {
+		for i := range t.tasks() {
+			time.Sleep(100 * time.Microsecond)
+			submitted := time.Since(origin)
+			submit(i)
+			t.slots[i].late = <-started - submitted
+		}
+	})
+	finish()
+	t.recordLateness()
+	delete(t.figures, wallTime) // the pauses decide it
 }
 
 // paced submits on a fixed timetable that keeps the workers busy for the given share of the time.
 // Latency counts from the timetable, so a submitter that is held up hides nothing. The submitter
-// spins, as sleeping is too coarse: it gets a core of its own, and its spinning is not charged.
+// spins, as sleeping is too coarse, so it is left a core of its own.
 func paced(percent int) driver {
 	return func(t *trial, open opener) {
 		const interval = 10 * time.Microsecond // between tasks at full load
@@ -36,10 +51,7 @@ func paced(percent int) driver {
 		submit, finish := open(size{workers: workers})
 		t.timed(func() {
 			origin = time.Now()
-			for i := range t.n {
-				if wait := due(i) - time.Since(origin); wait > 0 && !sharesCore {
-					t.idleCPU += wait
-				}
+			for i := range t.tasks() {
 				for time.Since(origin) < due(i) {
 					if sharesCore {
 						runtime.Gosched()
@@ -50,6 +62,7 @@ func paced(percent int) driver {
 			finish()
 		})
 		t.recordLateness()
-		delete(t.figures, wallTime) // the timetable decides it
+		delete(t.figures, wallTime) // the timetable decides both
+		delete(t.figures, cpuPerOp)
 	}
 }

@@ -2,28 +2,31 @@ package main
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
 	"github.com/executor/executor"
 )
 
-const afterFuncName = "afterfunc"
+const (
+	afterFuncName = "afterfunc"
+	tickerName    = "ticker"
+)
 
 func timerCases() []benchCase {
 	afterFunc := func(run func(*trial)) contender { return contender{afterFuncName, baseline, run} }
-	const tenth = "executor-100k"
 	return []benchCase{{
-		name: "timer/fire", n: 200_000, headline: "Fire 200,000 timers", show: []metric{p50, p99},
-		targets:    []target{faster(2, afterFuncName)},
+		name: "timer/fire", n: 200_000, slow: 3,
+		targets:    []target{faster(1.5, afterFuncName), shown(p99, afterFuncName)},
 		contenders: []contender{ours(fireScheduled), afterFunc(fireAfterFunc)},
 	}, {
-		name: "timer/cancel", n: 200_000, headline: "Schedule and cancel a timer",
-		targets:    []target{faster(1, afterFuncName)},
-		contenders: []contender{ours(cancelScheduled(0.5)), afterFunc(cancelAfterFunc(0.5))},
+		name: "timer/cancel", n: 200_000, targets: []target{faster(1, afterFuncName)},
+		contenders: []contender{ours(cancelScheduled), afterFunc(cancelAfterFunc)},
 	}, {
-		name: "timer/million", n: 200_000, maxRounds: 3, targets: []target{faster(0.5, tenth)},
-		contenders: []contender{ours(cancelScheduled(5)), {tenth, baseline, cancelScheduled(0.5)}, afterFunc(cancelAfterFunc(5))},
+		// The ratio of the times per run is the share of a Ticker's runs that the series keeps.
+		name: "series", n: 20, slow: 6, targets: []target{faster(0.95, tickerName).when(always)},
+		contenders: []contender{ours(repeatScheduled), {tickerName, baseline, repeatTicker}},
 	}}
 }
 
@@ -63,15 +66,15 @@ func fireAfterFunc(t *trial) {
 	fire(t, func(i int, delay time.Duration) { time.AfterFunc(delay, tasks[i]) })
 }
 
-// setAndCancel times pairs of set and cancel while backlog times t.n other timers are pending.
+// setAndCancel times pairs of set and cancel while half as many other timers are pending.
 // A successful cancellation marks the task.
-func setAndCancel[T any](t *trial, backlog float64, set func(time.Duration) T, cancel func(T) bool) {
-	pending := make([]T, int(backlog*float64(t.n)))
+func setAndCancel[T any](t *trial, set func(time.Duration) T, cancel func(T) bool) {
+	pending := make([]T, t.n/2)
 	for i := range pending {
 		pending[i] = set(time.Hour + scatter(i, time.Hour))
 	}
 	t.timed(func() {
-		for i := range t.n {
+		for i := range t.tasks() {
 			if cancel(set(time.Hour + scatter(len(pending)+i, time.Hour))) {
 				t.do(i)
 			}
@@ -82,18 +85,49 @@ func setAndCancel[T any](t *trial, backlog float64, set func(time.Duration) T, c
 	}
 }
 
-func cancelScheduled(backlog float64) func(*trial) {
-	return func(t *trial) {
-		s := must(executor.NewScheduled(cores()))
-		setAndCancel(t, backlog, func(d time.Duration) *executor.ScheduledFuture[int] {
-			return must(executor.Schedule(background, s, d, func(context.Context) (int, error) { return 0, nil }))
-		}, (*executor.ScheduledFuture[int]).Cancel)
-		t.check(s.Close())
-	}
+func cancelScheduled(t *trial) {
+	s := must(executor.NewScheduled(cores()))
+	setAndCancel(t, func(d time.Duration) *executor.ScheduledFuture[int] {
+		return must(executor.Schedule(background, s, d, func(context.Context) (int, error) { return 0, nil }))
+	}, (*executor.ScheduledFuture[int]).Cancel)
+	t.check(s.Close())
 }
 
-func cancelAfterFunc(backlog float64) func(*trial) {
-	return func(t *trial) {
-		setAndCancel(t, backlog, func(d time.Duration) *time.Timer { return time.AfterFunc(d, func() {}) }, (*time.Timer).Stop)
-	}
+func cancelAfterFunc(t *trial) {
+	setAndCancel(t, func(d time.Duration) *time.Timer { return time.AfterFunc(d, func() {}) }, (*time.Timer).Stop)
+}
+
+const seriesPeriod = 50 * time.Millisecond
+
+func repeatScheduled(t *trial) {
+	s := must(executor.NewScheduled(cores()))
+	next, stop := iter.Pull(t.tasks())
+	defer stop()
+	t.timed(func() {
+		done := make(chan struct{})
+		finish := sync.OnceFunc(func() { close(done) })
+		series := must(s.ScheduleAtFixedRate(background, seriesPeriod, seriesPeriod, func(context.Context) error {
+			i, ok := next()
+			if ok {
+				t.do(i)
+			}
+			if !ok || i == t.n-1 {
+				finish()
+			}
+			return nil
+		}))
+		<-done
+		series.Cancel()
+	})
+	t.check(s.Close())
+}
+
+func repeatTicker(t *trial) {
+	t.timed(func() {
+		ticks := time.Tick(seriesPeriod)
+		for i := range t.tasks() {
+			<-ticks
+			t.do(i)
+		}
+	})
 }

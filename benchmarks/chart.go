@@ -4,60 +4,63 @@ import (
 	"errors"
 	"fmt"
 	"html"
-	"math"
+	"strings"
 )
 
 type bar struct {
 	label, against string
-	ratio          float64
+	ratios         sample
 }
 
-// headlineBars compares each headline case with the contender that its first target names.
+// headlineBars compares each headline case, in an idle process, as its first target says.
 func headlineBars(res results) []bar {
 	var bars []bar
 	for _, c := range res.Cases {
-		if c.Headline == "" || len(c.Targets) == 0 {
+		if c.Headline == "" || c.Load != idle {
 			continue
 		}
-		against := c.Targets[0].Against
-		if ratio := c.ratio(against, wallTime); !math.IsNaN(ratio) {
-			them, _ := c.find(against, wallTime)
-			bars = append(bars, bar{c.Headline, them.Name, ratio})
+		if k := c.compare(c.Targets[0]); len(k.judged) > 0 {
+			bars = append(bars, bar{c.Headline, k.peer, k.judged})
 		}
 	}
 	return bars
 }
 
 // chart draws the headline ratios as SVG, on its own white ground so that it suits dark pages too.
+// The production set-up is the first case, and stands out.
 func chart(res results) (string, error) {
-	const width, left, span, top, pitch = 860, 310, 370, 70, 28
+	const width, left, span, top, pitch = 900, 370, 350, 70, 28
 	bars := headlineBars(res)
 	if len(bars) == 0 {
-		return "", errors.New("nothing to chart: no headline case ran with executor and a peer")
+		return "", errors.New("nothing to chart: no headline case ran in an idle process with executor and a peer")
 	}
 	longest := 1.0
 	for _, b := range bars {
-		longest = max(longest, b.ratio)
+		longest = max(longest, b.ratios.median())
 	}
-	unit, bottom := span/longest, top+pitch*len(bars)
-	svg := fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
-<rect width="100%%" height="100%%" rx="6" fill="#fff"/>
-<text x="20" y="30" font-size="17" font-weight="bold">Speed of executor as a multiple of each peer's (longer is faster)</text>
-<text x="20" y="50" font-size="12" fill="#59636e">%s</text>
-`, width, bottom+34, html.EscapeString(res.Machine))
-	for i, b := range bars {
-		y, colour := top+pitch*i, "#2f7fc1"
-		if b.ratio < 1 {
+	unit, y := span/longest, top
+	var body strings.Builder
+	for _, b := range bars {
+		ratio, colour, weight, gap := b.ratios.median(), "#8bb8de", "normal", 0
+		if b.label == productionHeadline {
+			colour, weight, gap = "#1f6fb2", "bold", pitch/2
+		}
+		if ratio < 1 {
 			colour = "#d9822b"
 		}
-		svg += fmt.Sprintf(`<text x="%d" y="%d" text-anchor="end">%s</text>
-<rect x="%d" y="%d" width="%.1f" height="20" rx="2" fill="%s"/>
-<text x="%.1f" y="%[2]d"><tspan font-weight="bold">%.1[9]f×</tspan><tspan dx="6" fill="#59636e">%[10]s</tspan></text>
-`, left-10, y+15, html.EscapeString(b.label), left, y, b.ratio*unit, colour,
-			left+max(b.ratio, 1)*unit+8, b.ratio, html.EscapeString(b.against))
+		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end" font-weight="%s">%s</text>`+"\n",
+			left-10, y+15, weight, html.EscapeString(b.label))
+		fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="20" rx="2" fill="%s"/>`+"\n", left, y, ratio*unit, colour)
+		fmt.Fprintf(&body, `<text x="%.1f" y="%d"><tspan font-weight="bold">%.2f×</tspan><tspan dx="6" fill="#59636e">%s</tspan></text>`+"\n",
+			left+max(ratio, 1)*unit+8, y+15, ratio, html.EscapeString(b.against))
+		y += pitch + gap
 	}
-	return svg + fmt.Sprintf(`<path d="M%.1f %dV%d" stroke="#1f2328" stroke-dasharray="3 3"/>
-<text x="%.1[1]f" y="%[4]d" text-anchor="middle" font-size="12" fill="#59636e">1× is the peer's speed</text>
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="Helvetica, Arial, sans-serif" font-size="13" fill="#1f2328">
+<rect width="100%%" height="100%%" rx="6" fill="#fff"/>
+<text x="20" y="30" font-size="17" font-weight="bold">Speed of executor as a multiple of a peer's on the same work (longer is faster)</text>
+<text x="20" y="50" font-size="12" fill="#59636e">%s</text>
+%s<path d="M%.1f %dV%d" stroke="#1f2328" stroke-dasharray="3 3"/>
+<text x="%.1[5]f" y="%[8]d" text-anchor="middle" font-size="12" fill="#59636e">1× is the peer's speed</text>
 </svg>
-`, left+unit, top-6, bottom, bottom+16), nil
+`, width, y+34, html.EscapeString(res.Machine), body.String(), left+unit, top-6, y, y+16), nil
 }

@@ -36,37 +36,49 @@ type contender struct {
 
 func ours(run func(*trial)) contender { return contender{oursName, subject, run} }
 
+const (
+	usualRounds = 7
+	fewRounds   = 3
+	// defaultLimit spans several of the 10 ms slices of each computing goroutine.
+	defaultLimit = 300 * time.Millisecond
+)
+
 // A benchCase is one job, done by each of its contenders.
 type benchCase struct {
 	name       string
 	headline   string // its label in the chart; empty leaves it out
 	n          int    // tasks per trial at scale 1
 	procs      int    // GOMAXPROCS; 0 leaves it alone
-	maxRounds  int    // caps -rounds for a slow case; 0 is no cap
+	slow       int    // multiplies the time limit, and has the case run fewer rounds; 0 for most
 	targets    []target
-	show       []metric // reported for every contender, after the ratios
 	contenders []contender
 }
 
 func measureAll(cases []benchCase, cfg config, progress io.Writer) (results, error) {
-	if cfg.rounds < 1 || !(cfg.scale > 0) {
-		return results{}, fmt.Errorf("-rounds (%d) and -scale (%g) must be positive", cfg.rounds, cfg.scale)
+	if cfg.rounds < 0 || !(cfg.scale > 0) || cfg.limit <= 0 {
+		return results{}, fmt.Errorf("-rounds (%d), -scale (%g) and -limit (%v) must be positive", cfg.rounds, cfg.scale, cfg.limit)
 	}
-	res := results{Rounds: cfg.rounds, Scale: cfg.scale, Machine: fmt.Sprintf("%s, %d CPUs, GOMAXPROCS %d, %s %s/%s",
+	loads, err := parseLoads(cfg.loads)
+	if err != nil {
+		return results{}, err
+	}
+	res := results{Scale: cfg.scale, Limit: cfg.limit, Machine: fmt.Sprintf("%s, %d CPUs, GOMAXPROCS %d, %s %s/%s",
 		cmp.Or(cpuid.CPU.BrandName, "unknown processor"), runtime.NumCPU(), runtime.GOMAXPROCS(0),
 		runtime.Version(), runtime.GOOS, runtime.GOARCH)}
-	for _, c := range cases {
-		c.contenders = slices.DeleteFunc(slices.Clone(c.contenders), func(k contender) bool { return !cfg.only.MatchString(k.name) })
-		if !cfg.run.MatchString(c.name) || len(c.contenders) == 0 {
-			continue
+	for _, l := range loads {
+		for _, c := range cases {
+			c.contenders = slices.DeleteFunc(slices.Clone(c.contenders), func(k contender) bool { return !cfg.only.MatchString(k.name) })
+			if !cfg.run.MatchString(c.name) || len(c.contenders) == 0 {
+				continue
+			}
+			start := time.Now()
+			r, err := c.measure(l, cfg)
+			if err != nil {
+				return res, err
+			}
+			res.Cases = append(res.Cases, r)
+			_, _ = fmt.Fprintf(progress, "%s, %s: %.1fs\n", c.name, l, time.Since(start).Seconds())
 		}
-		start := time.Now()
-		r, err := c.measure(cfg.rounds, cfg.scale)
-		if err != nil {
-			return res, err
-		}
-		res.Cases = append(res.Cases, r)
-		_, _ = fmt.Fprintf(progress, "%s: %.1fs\n", c.name, time.Since(start).Seconds())
 	}
 	if len(res.Cases) == 0 {
 		return res, errors.New("nothing matches -run and -only")
@@ -76,39 +88,38 @@ func measureAll(cases []benchCase, cfg config, progress io.Writer) (results, err
 
 // measure runs the contenders in turn, so that drift in the machine's speed falls on all alike. The
 // order is shuffled, because each inherits the garbage collector's pacing from the one before.
-func (c benchCase) measure(rounds int, scale float64) (caseResult, error) {
+func (c benchCase) measure(l load, cfg config) (caseResult, error) {
 	if c.procs > 0 {
 		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(c.procs))
 	}
-	rounds = min(rounds, cmp.Or(c.maxRounds, rounds))
-	res := caseResult{Name: c.name, Headline: c.headline, Targets: c.targets, Show: c.show}
-	samples := make([][]figures, len(c.contenders))
+	rounds := usualRounds
+	if c.slow > 0 || l != idle {
+		rounds = fewRounds
+	}
+	res := caseResult{Name: c.name, Load: l, Headline: c.headline, Targets: c.targets}
+	for _, k := range c.contenders {
+		res.Entries = append(res.Entries, entry{k.name, k.role, map[metric]sample{}})
+	}
 	order := rand.New(rand.NewPCG(1, 1))
-	for range rounds {
+	for range cmp.Or(cfg.rounds, rounds) {
+		var distances sample
 		for _, i := range order.Perm(len(c.contenders)) {
-			t := newTrial(max(1, int(float64(c.n)*scale)))
+			t := newTrial(max(1, int(float64(c.n)*cfg.scale)), l, cfg.limit*time.Duration(max(1, c.slow)))
 			c.contenders[i].run(t)
 			if err := t.verify(); err != nil {
-				return res, fmt.Errorf("%s, %s: %w", c.name, c.contenders[i].name, err)
+				return res, fmt.Errorf("%s, %s, %s: %w", c.name, l, c.contenders[i].name, err)
 			}
-			samples[i] = append(samples[i], t.figures)
+			for m, v := range t.figures {
+				res.Entries[i].Figures[m] = append(res.Entries[i].Figures[m], v)
+			}
+			if d := coreDistance(); d > 0 {
+				distances = append(distances, d)
+			}
 		}
-	}
-	for i, k := range c.contenders {
-		res.Entries = append(res.Entries, entry{k.name, k.role, medians(samples[i])})
+		if len(distances) == 0 {
+			distances = sample{0}
+		}
+		res.Distances = append(res.Distances, distances.median())
 	}
 	return res, nil
-}
-
-func medians(samples []figures) figures {
-	out := figures{}
-	for m := range samples[0] {
-		values := make([]float64, len(samples))
-		for i, s := range samples {
-			values[i] = s[m]
-		}
-		slices.Sort(values)
-		out[m] = (values[(len(values)-1)/2] + values[len(values)/2]) / 2
-	}
-	return out
 }

@@ -12,13 +12,16 @@ import (
 	"regexp"
 	"runtime/pprof"
 	"slices"
+	"time"
 )
 
 type config struct {
 	run, only                     *regexp.Regexp
+	loads                         string
 	rounds                        int
+	limit                         time.Duration
 	scale                         float64
-	verbose                       bool
+	verbose, sweep                bool
 	cpuProfile, json, from, chart string
 }
 
@@ -27,7 +30,10 @@ func main() {
 	cfg := config{run: new(regexp.Regexp), only: new(regexp.Regexp)}
 	flag.TextVar(cfg.run, "run", regexp.MustCompile(""), "run the cases whose names match this `regexp`")
 	flag.TextVar(cfg.only, "only", regexp.MustCompile(""), "run the contenders whose names match this `regexp`")
-	flag.IntVar(&cfg.rounds, "rounds", 7, "rounds per case; figures are medians")
+	flag.StringVar(&cfg.loads, "load", string(idle), "what else the process does: a `list` of idle, computing and handlers")
+	flag.BoolVar(&cfg.sweep, "sweep", false, "run the sweep over submitters and GOMAXPROCS in place of the usual cases")
+	flag.IntVar(&cfg.rounds, "rounds", 0, fmt.Sprintf("rounds per case (default %d, or %d under a load and for slow cases)", usualRounds, fewRounds))
+	flag.DurationVar(&cfg.limit, "limit", defaultLimit, "the longest that a contender is timed in a round")
 	flag.Float64Var(&cfg.scale, "scale", 1, "multiply the number of tasks by this")
 	flag.BoolVar(&cfg.verbose, "v", false, "print every contender")
 	flag.StringVar(&cfg.cpuProfile, "cpuprofile", "", "write a CPU profile to this `file`")
@@ -44,8 +50,8 @@ func main() {
 }
 
 func allCases() []benchCase {
-	return slices.Concat(executeCases(), featureCases(), futureCases(), groupCases(),
-		timerCases(), queueCases(), latencyCases(), memoryCases(), metricsCases())
+	return slices.Concat(productionCases(), executeCases(), featureCases(), refusalCases(), futureCases(),
+		groupCases(), keyCases(), timerCases(), roundTripCases(), latencyCases(), memoryCases())
 }
 
 func run(cfg config, out, progress io.Writer) error {
@@ -97,6 +103,9 @@ func obtain(cfg config, progress io.Writer) (res results, err error) {
 			return res, err
 		}
 		defer pprof.StopCPUProfile()
+	}
+	if cfg.sweep {
+		return measureAll(sweepCases(), cfg, progress)
 	}
 	return measureAll(allCases(), cfg, progress)
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/reject"
 )
 
 // roomy is the buffer of a pool that must have one: enough that its submitter seldom parks.
@@ -66,13 +67,16 @@ type setup struct {
 	options []executor.TaskOption
 }
 
-func fixed(opts ...executor.Option) func(size) (*executor.Pool, error) {
-	return func(s size) (*executor.Pool, error) { return executor.NewFixed(s.workers, opts...) }
+func fixed(s size) (*executor.Pool, error) { return executor.NewFixed(s.workers) }
+
+// blocking is a fixed pool whose submitters wait for room in a queue of the size's length.
+func blocking(s size) (*executor.Pool, error) {
+	return executor.NewFixed(s.workers, executor.WithQueueCapacity(s.queue), executor.WithPolicy(reject.Block()))
 }
 
 func (u setup) kind() poolKind {
 	if u.pool == nil {
-		u.pool = fixed()
+		u.pool = fixed
 	}
 	return kind(oursName, subject, (*trial).withCtx, func(t *trial, s size) (func(func(context.Context)), func()) {
 		p := must(u.pool(s))
@@ -93,6 +97,18 @@ func submitContext(request bool) (context.Context, func()) {
 	return context.WithValue(ctx, contextKey(1), "trace"), cancel
 }
 
+// tasksPerRequest is how many tasks share a context in the cases that stand for a server.
+const tasksPerRequest = 5
+
+// requests makes a context for every tasksPerRequest tasks, and returns task i's.
+func (t *trial) requests() func(i int) context.Context {
+	contexts := make([]context.Context, t.n/tasksPerRequest+1)
+	for i := range contexts {
+		contexts[i], _ = submitContext(true) // no parent holds it, so it needs no cancelling
+	}
+	return func(i int) context.Context { return contexts[i/tasksPerRequest] }
+}
+
 // Every library keeps its panic recovery, since executor has it too.
 var (
 	oursDefault = setup{}.kind()
@@ -104,10 +120,6 @@ var (
 	pondGo = kind("pond-go", library, (*trial).plain, func(t *trial, s size) (func(func()), func()) {
 		p := newPond(s)
 		return func(f func()) { t.check(p.Go(f)) }, p.StopAndWait
-	})
-	pondSubmit = kind("pond-submit", library, (*trial).plain, func(_ *trial, s size) (func(func()), func()) {
-		p := newPond(s)
-		return func(f func()) { p.Submit(f) }, p.StopAndWait
 	})
 	pondV1 = kind("pond-v1", library, (*trial).plain, func(t *trial, s size) (func(func()), func()) {
 		p := pond1.New(s.workers, s.buffer(t))
@@ -140,7 +152,7 @@ var (
 		return func(f func()) { tasks <- f }, finish
 	})
 
-	allPeers = []poolKind{antsPool, pondGo, pondSubmit, pondV1, goPool, workerPool, concPool, errGroup, plainGo, channelPool}
+	allPeers = []poolKind{antsPool, pondGo, pondV1, goPool, workerPool, concPool, errGroup, plainGo, channelPool}
 	// nearPeers are the pools with a queue that lead on near-empty tasks. Variations on Execute use
 	// them alone, to keep the run short.
 	nearPeers = []poolKind{pondGo, pondV1, goPool, channelPool}

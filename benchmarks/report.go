@@ -2,54 +2,96 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 )
 
-// report renders the results as Markdown.
+// report renders the results as Markdown, with a table for each load.
 func report(res results, verbose bool) string {
-	out := fmt.Sprintf("%s. Medians of up to %d rounds at scale %g. A ratio above 1 means that executor is faster.\n\n",
-		res.Machine, res.Rounds, res.Scale)
-	out += header("case", string(wallTime), string(cpuPerOp), "fastest library", "its ns/op", "ratio", "vs channel", "target", "result")
-	for _, c := range res.Cases {
-		out += ratioRow(c)
-	}
-	if mean := res.executeMean(anyLibrary); !math.IsNaN(mean) {
-		g := faster(executeMeanTarget, anyLibrary)
-		out += row("**execute, geometric mean**", "", "", "", "", times(mean), times(res.executeMean(channelName)),
-			g.String(), verdict(mean, mean >= g.Bound))
-	}
-	for _, c := range res.Cases {
-		if verbose || len(c.Show) > 0 || !slices.ContainsFunc(c.Entries, func(e entry) bool { return e.Role == subject }) {
-			out += "\n" + details(c)
+	out := fmt.Sprintf("%s. Each figure is a median over the rounds, with its range, at scale %g and a limit of %v. "+
+		"A ratio above 1 means that executor is better.\n", res.Machine, res.Scale, res.Limit)
+	for _, l := range []load{idle, computes, handlers} {
+		cases := slices.DeleteFunc(slices.Clone(res.Cases), func(c caseResult) bool { return c.Load != l })
+		if len(cases) == 0 {
+			continue
+		}
+		out += "\n## " + loadDescriptions[l] + "\n\n" +
+			header("case", "figure", "executor", "peer", "peer's figure", "ratio", "target", "result", "rounds")
+		for _, c := range cases {
+			out += targetRows(c)
+		}
+		if verbose {
+			for _, c := range cases {
+				out += "\n" + details(c)
+			}
 		}
 	}
 	return out
 }
 
-func ratioRow(c caseResult) string {
-	us, _ := c.find(oursName, cpuPerOp)
-	best, _ := c.find(anyLibrary, wallTime)
-	var targets, verdicts []string
+// targetRows has a row for each of a case's comparisons.
+func targetRows(c caseResult) (out string) {
+	name, rounds := "`"+c.Name+"`", describeRounds(c.Distances)
 	for _, g := range c.Targets {
-		value, met := c.judge(g)
-		targets = append(targets, g.String())
-		verdicts = append(verdicts, verdict(value, met))
+		applies := g.appliesUnder(c.Load)
+		if !applies && (g.Against == "" || g.When == whenFar) {
+			continue
+		}
+		k := c.compare(g)
+		figure, ratio, bound, result := string(g.Metric), "", fmt.Sprintf("≤ %g", g.Bound), verdict(k)
+		if g.When == whenFar {
+			figure += ", cores far"
+		}
+		if g.Against != "" {
+			ratio, bound = k.judged.format(1, "x"), fmt.Sprintf("%gx", g.Bound)
+		}
+		if !applies {
+			bound, result = "", ""
+		}
+		out += row(name, figure, g.Metric.format(k.ours), k.peer, g.Metric.format(k.theirs), ratio, bound, result, rounds)
+		name, rounds = "", ""
 	}
-	return row(c.Name, us.cell(wallTime), us.cell(cpuPerOp), best.Name, best.cell(wallTime),
-		times(c.ratio(anyLibrary, wallTime)), times(c.ratio(channelName, wallTime)),
-		strings.Join(targets, "; "), strings.Join(verdicts, "; "))
+	return out
+}
+
+func verdict(k comparison) string {
+	switch {
+	case len(k.judged) == 0:
+		return "not measured"
+	case k.met:
+		return "met"
+	}
+	return "**missed**"
+}
+
+// describeRounds counts the rounds by how far apart the cores were.
+func describeRounds(distances sample) string {
+	counts := map[string]int{}
+	for _, d := range distances {
+		switch {
+		case d == 0:
+			counts["unknown"]++
+		case d > farApart:
+			counts["far"]++
+		default:
+			counts["near"]++
+		}
+	}
+	if counts["unknown"] == len(distances) {
+		return fmt.Sprint(len(distances))
+	}
+	var parts []string
+	for _, kind := range []string{"near", "far", "unknown"} {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[kind], kind))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // details is a table of every contender in one case.
 func details(c caseResult) string {
-	metrics := []metric{wallTime, cpuPerOp, allocs}
-	for _, m := range c.Show {
-		if !slices.Contains(metrics, m) {
-			metrics = append(metrics, m)
-		}
-	}
+	metrics := slices.DeleteFunc(slices.Clone(allMetrics), func(m metric) bool { return len(c.Entries[0].Figures[m]) == 0 })
 	line := func(first string, cell func(metric) string) []string {
 		cells := []string{first}
 		for _, m := range metrics {
@@ -57,39 +99,42 @@ func details(c caseResult) string {
 		}
 		return cells
 	}
-	out := header(line(c.Name, func(m metric) string { return string(m) })...)
+	out := header(line("`"+c.Name+"`", func(m metric) string { return string(m) })...)
 	for _, e := range c.Entries {
-		out += row(line(e.Name, e.cell)...)
+		out += row(line(e.Name, func(m metric) string { return m.format(e.Figures[m]) })...)
 	}
 	return out
 }
 
-func (e entry) cell(m metric) string {
-	switch v, ok := e.Figures[m]; {
-	case !ok:
-		return ""
-	case v < 10:
-		return fmt.Sprintf("%.2f", v)
-	default:
-		return fmt.Sprintf("%.0f", v)
-	}
-}
-
-func times(ratio float64) string {
-	if math.IsNaN(ratio) {
-		return ""
-	}
-	return fmt.Sprintf("%.2fx", ratio)
-}
-
-func verdict(value float64, met bool) string {
+// format gives a time the unit that suits its median.
+func (m metric) format(s sample) string {
 	switch {
-	case math.IsNaN(value):
-		return "not run"
-	case met:
-		return fmt.Sprintf("met (%.2f)", value)
+	case len(s) == 0 || !m.isTime():
+		return s.format(1, "")
+	case s.median() < 1e3:
+		return s.format(1, " ns")
+	case s.median() < 1e6:
+		return s.format(1e3, " µs")
 	}
-	return fmt.Sprintf("**missed** (%.2f)", value)
+	return s.format(1e6, " ms")
+}
+
+// format gives the median and the range, in multiples of unit.
+func (s sample) format(unit float64, suffix string) string {
+	if len(s) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s%s (%s–%s)", number(s.median()/unit), suffix, number(slices.Min(s)/unit), number(slices.Max(s)/unit))
+}
+
+func number(v float64) string {
+	switch {
+	case v >= 10:
+		return fmt.Sprintf("%.0f", v)
+	case v >= 0.1 || v == 0:
+		return fmt.Sprintf("%.2f", v)
+	}
+	return fmt.Sprintf("%.2g", v)
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

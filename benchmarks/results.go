@@ -2,123 +2,100 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
+	"time"
 )
 
-// A metric is something measured. Less is always better.
+// A metric is something measured. Less is always better, and times are in ns.
 type metric string
 
 const (
-	wallTime    metric = "ns/op"
-	cpuPerOp    metric = "CPU ns/op"
-	allocs      metric = "allocs/op"
-	queuedBytes metric = "B/queued task"
-	p50         metric = "p50 µs"
-	p99         metric = "p99 µs"
-	p999        metric = "p99.9 µs"
+	wallTime    metric = "time per task"
+	cpuPerOp    metric = "CPU per task"
+	p50         metric = "median"
+	p99         metric = "99th percentile"
+	allocs      metric = "allocations per task"
+	queuedBytes metric = "bytes per queued task"
 )
 
-type figures map[metric]float64
+var allMetrics = []metric{wallTime, cpuPerOp, p50, p99, allocs, queuedBytes}
+
+func (m metric) isTime() bool { return m != allocs && m != queuedBytes }
+
+// A sample has a figure for each round.
+type sample []float64
+
+func (s sample) median() float64 {
+	sorted := slices.Sorted(slices.Values(s))
+	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+}
 
 // results is what -json saves.
 type results struct {
 	Machine string
-	Rounds  int
 	Scale   float64
+	Limit   time.Duration
 	Cases   []caseResult
 }
 
 type caseResult struct {
-	Name     string
-	Headline string `json:",omitempty"`
-	Targets  []target
-	Show     []metric `json:",omitempty"`
-	Entries  []entry
+	Name      string
+	Load      load
+	Headline  string `json:",omitempty"`
+	Targets   []target
+	Distances sample // from coreDistance; 0 for a round in which it is unknown
+	Entries   []entry
 }
 
 type entry struct {
 	Name    string
 	Role    role
-	Figures figures
+	Figures map[metric]sample
 }
 
-// anyLibrary stands for the best library where a contender's name is expected.
-const anyLibrary = "library"
-
-// A target is either a least ratio of another contender's figure to ours or, with no Against, a
-// ceiling on our figure.
-type target struct {
-	Against string `json:",omitempty"`
-	Metric  metric
-	Bound   float64
-}
-
-func faster(ratio float64, against string) target { return target{against, wallTime, ratio} }
-func atMost(bound float64, m metric) target       { return target{Metric: m, Bound: bound} }
-
-var (
-	twiceAsFast = []target{faster(2, anyLibrary)}
-	noSlower    = []target{faster(1, anyLibrary)}
-)
-
-func (g target) String() string {
-	switch {
-	case g.Against == "":
-		return fmt.Sprintf("≤ %g %s", g.Bound, g.Metric)
-	case g.Metric == wallTime:
-		return fmt.Sprintf("%gx %s", g.Bound, g.Against)
-	}
-	return fmt.Sprintf("%gx %s in %s", g.Bound, g.Against, g.Metric)
-}
-
-// find returns the named contender, or for anyLibrary the library that is best in m.
-func (c caseResult) find(name string, m metric) (entry, bool) {
+// find returns the named contender, or for anyLibrary the library that is best in m. It returns the
+// zero entry if there is none.
+func (c caseResult) find(name string, m metric) entry {
 	found := slices.DeleteFunc(slices.Clone(c.Entries), func(e entry) bool {
-		_, measured := e.Figures[m]
-		return !measured || e.Name != name && (name != anyLibrary || e.Role != library)
+		return len(e.Figures[m]) == 0 || e.Name != name && (name != anyLibrary || e.Role != library)
 	})
 	if len(found) == 0 {
-		return entry{}, false
+		return entry{}
 	}
-	return slices.MinFunc(found, func(a, b entry) int { return cmp.Compare(a.Figures[m], b.Figures[m]) }), true
+	return slices.MinFunc(found, func(a, b entry) int { return cmp.Compare(a.Figures[m].median(), b.Figures[m].median()) })
 }
 
-// ratio says how many times better we are than another contender, or is NaN if either did not run.
-func (c caseResult) ratio(against string, m metric) float64 {
-	us, ran := c.find(oursName, m)
-	them, theyRan := c.find(against, m)
-	if !ran || !theyRan {
-		return math.NaN()
-	}
-	return them.Figures[m] / us.Figures[m]
+// A comparison is the figures that bear on one target.
+type comparison struct {
+	peer         string
+	ours, theirs sample
+	judged       sample // the ratio in each round, or for a ceiling our figure; empty if not measured
+	met          bool
 }
 
-// judge returns the figure that g bounds, NaN if it was not measured, and whether g is met.
-func (c caseResult) judge(g target) (value float64, met bool) {
-	if g.Against != "" {
-		value = c.ratio(g.Against, g.Metric)
-		return value, value >= g.Bound
-	}
-	us, ran := c.find(oursName, g.Metric)
-	if !ran {
-		return math.NaN(), false
-	}
-	// Ceilings are amortised: a queue segment every few hundred tasks rounds to no allocation.
-	value = math.Round(us.Figures[g.Metric]*10) / 10
-	return value, value <= g.Bound
-}
-
-// executeMean is the geometric mean of the ratios of the Execute shapes, or NaN unless all ran.
-func (r results) executeMean(against string) float64 {
-	product := 1.0
-	for _, s := range executeShapes {
-		i := slices.IndexFunc(r.Cases, func(c caseResult) bool { return c.Name == s.name() })
-		if i < 0 {
-			return math.NaN()
+// compare takes ratios within a round, so that a change in the machine between rounds cancels out.
+func (c caseResult) compare(g target) comparison {
+	rounds := func(e entry) (kept sample) {
+		for round, v := range e.Figures[g.Metric] {
+			if g.When != whenFar || c.Distances[round] > farApart {
+				kept = append(kept, v)
+			}
 		}
-		product *= r.Cases[i].ratio(against, wallTime)
+		return kept
 	}
-	return math.Pow(product, 1/float64(len(executeShapes)))
+	peer := c.find(g.Against, g.Metric)
+	k := comparison{peer: peer.Name, ours: rounds(c.find(oursName, g.Metric)), theirs: rounds(peer)}
+	switch {
+	case len(k.ours) == 0:
+	case g.Against == "":
+		// Ceilings are amortised: a queue segment every few hundred tasks rounds to no allocation.
+		k.judged, k.met = k.ours, math.Round(k.ours.median()*10)/10 <= g.Bound
+	case len(k.theirs) > 0:
+		for round, v := range k.theirs {
+			k.judged = append(k.judged, max(v, 1)/max(k.ours[round], 1)) // a coarse clock can read 0
+		}
+		k.met = k.judged.median() >= g.Bound
+	}
+	return k
 }

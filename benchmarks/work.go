@@ -35,17 +35,6 @@ func computing(d time.Duration) func(int) {
 	return func(int) { churn(steps) }
 }
 
-// descend uses about depth KiB of stack.
-//
-//go:noinline
-func descend(depth int) byte {
-	var frame [1024]byte
-	if depth > 0 {
-		frame[depth] = descend(depth - 1)
-	}
-	return frame[depth/2]
-}
-
 // holdWorker submits a task that blocks until release is called, and waits for it to start.
 func holdWorker(submit func(func())) (release func()) {
 	entered, released := make(chan struct{}), make(chan struct{})
