@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/executor/executor/internal/latch"
+	"github.com/executor/executor/internal/countlock"
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/park"
 )
@@ -27,10 +27,10 @@ type backlog struct {
 
 	unfinished unfinished
 
-	mu      latch.Latch // its count rises with each use, and is odd while lanes is full
-	waiting int         // guarded by mu: the unfinished tasks that are in no pool yet
-	sent    []*member   // guarded by mu: tasks sent to the pool, among them all that have not started
-	sweepAt int         // guarded by mu: the length at which sent is next rid of the others
+	mu      countlock.Lock // its count rises with each use, and is odd while lanes is full
+	waiting int            // guarded by mu: the unfinished tasks that are in no pool yet
+	sent    []*member      // guarded by mu: tasks sent to the pool, among them all that have not started
+	sweepAt int            // guarded by mu: the length at which sent is next rid of the others
 }
 
 // lanes is what a backlog serves. Every method but stop is called under the backlog's lock.

@@ -2,11 +2,8 @@ package executor
 
 import (
 	"context"
-	"runtime"
 	"runtime/pprof"
 	"time"
-
-	"github.com/executor/executor/internal/park"
 )
 
 // Future is the outcome of a task, now or later. It settles once, whatever happens to the task, and
@@ -62,9 +59,6 @@ func (f *Future[T]) finish(outcome Outcome, err error) {
 func (f *Future[T]) Get(ctx context.Context) (value T, err error) {
 	if ctx == nil && !f.isSettled() {
 		return value, nilArgument("context")
-	}
-	for i := 0; i < park.Yields && !f.isSettled(); i++ {
-		runtime.Gosched()
 	}
 	if !f.isSettled() {
 		if err = f.await(ctx); err != nil {

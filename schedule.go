@@ -144,9 +144,7 @@ func (p *Pool) delayQueue(capacity int) *queue.Delay[Task] {
 		}
 		return t.info.at
 	}
-	q := queue.NewDelay(capacity, func(t Task) time.Time { return p.origin.Add(time.Duration(due(t))) })
-	extras.Of(q).(extras.Sorted[Task]).CountFrom(p.origin, due)
-	return q
+	return extras.NewDelay(queue.NewDelay[Task], capacity, p.origin, func(t Task) extras.Due { return extras.Due{At: due(t)} })
 }
 
 func (p *Pool) isDue(t Task) bool {

@@ -118,7 +118,7 @@ func (p *Pool) leave() {
 // operations: a count of one stands for all of them from the start, until their Offers can only fail.
 func (p *Pool) seal() {
 	if q := p.queue.builtIn; q != nil && !p.sealed.Swap(true) {
-		q.Seal()
+		q.Close()
 		p.leave()
 	}
 }

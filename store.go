@@ -36,6 +36,9 @@ func (s *store) init(q queue.BlockingQueue[Task], place place) {
 		s.builtIn = extras.Of(q.(extras.Provider))
 		s.sorted, _ = s.builtIn.(extras.Sorted[Task])
 		s.takers = s.builtIn.Takers()
+		if s.sorted != nil {
+			s.sorted.Exempt(Task.isMember)
+		}
 	}
 }
 

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"runtime"
-
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/park"
 )
@@ -109,21 +107,12 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 			if !p.goIdle(interrupt) {
 				continue
 			}
-			// One yield is often enough. It is here and not in the queue, because each frame that
-			// a goroutine returns through after a yield costs a mispredicted branch.
-			if lot := p.queue.takers; lot != nil && lot.Volunteer() {
-				runtime.Gosched()
-				t, ok = p.queue.Poll()
-				lot.Resign(p.queue.hasItems)
+			timeout := park.Forever
+			if timed && !expired { // one that has expired is the last, and stays for what is queued
+				timeout = s.keepAlive
 			}
-			if !ok {
-				timeout := park.Forever
-				if timed && !expired { // one that has expired is the last, and stays for what is queued
-					timeout = s.keepAlive
-				}
-				if t, ok, timedOut = p.awaitTask(interrupt, timeout); !ok {
-					continue
-				}
+			if t, ok, timedOut = p.awaitTask(interrupt, timeout); !ok {
+				continue
 			}
 		}
 		if p.blocked.Load() > 0 && !t.isTombstone() { // which took no room

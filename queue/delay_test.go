@@ -75,6 +75,17 @@ func TestDelayNewEarliestItemShortensTheWait(t *testing.T) {
 	})
 }
 
+func TestDelayWakesForAnItemThatCameBehindTheFirst(t *testing.T) {
+	withDelays(t, func(t *testing.T, q delays) {
+		offerAll(t, q, time.Second, time.Hour, time.Minute)
+		for range 2 {
+			q.startTaker(t.Context())
+		}
+		assert.Equal(t, onTime(time.Second), <-q.taken)
+		assert.Equal(t, onTime(time.Minute), <-q.taken)
+	})
+}
+
 func TestDelayTakerOutlastsARemovedItem(t *testing.T) {
 	withDelays(t, func(t *testing.T, q delays) {
 		offerAll(t, q, time.Second, time.Minute)

@@ -15,9 +15,9 @@ type fifoExtras[T any] struct{ *fifo[T] }
 
 func (q fifoExtras[T]) Takers() *park.Lot { return &q.takers }
 
-func (q fifoExtras[T]) Seal() {
-	defer q.tail.count.UnlockLong(q.tail.count.LockLong())
-	q.sealed = true
+func (q fifoExtras[T]) Close() {
+	defer q.tail.count.Unlock(q.tail.count.Lock())
+	q.closed = true
 }
 
 // sortedExtras is an extras.Sorted.
@@ -30,32 +30,35 @@ func (q sortedExtras[T]) Takers() *park.Lot {
 	return &q.takers
 }
 
-func (q sortedExtras[T]) Seal() {
-	q.lock()
+func (q sortedExtras[T]) Close() {
+	q.mu.Lock()
 	defer q.unlock()
-	q.sealed = true
+	q.closed = true
 }
 
 func (q sortedExtras[T]) Ready() bool { return q.ready() }
 
-func (q sortedExtras[T]) CountFrom(origin time.Time, due func(T) int64) {
-	q.alarm.origin, q.alarm.key = origin, due
+func (q sortedExtras[T]) SetDue(origin time.Time, due func(T) extras.Due) {
+	q.alarm.origin, q.due = origin, due
 }
 
-func (q sortedExtras[T]) DeleteFunc(match func(T) bool) {
-	q.visit(func() { q.heap.deleteFunc(match, func(entry[T]) {}) })
+func (q sortedExtras[T]) Exempt(exempt func(T) bool) {
+	q.mu.Lock()
+	defer q.unlock()
+	for c := range q.heaps {
+		q.heaps[c].exempt, q.heaps[c].index = exempt, nil
+	}
 }
+
+func (q sortedExtras[T]) DeleteFunc(match func(T) bool) { q.deleteFunc(match, func(entry[T]) {}) }
 
 func (q sortedExtras[T]) DeleteRecent(match func(T) bool) (deleted bool) {
 	defer q.putters.Wake()
-	if tried, deleted := q.intake.deleteLast(match); tried {
-		return deleted
-	}
 	q.mu.Lock()
 	defer q.unlock()
-	i := q.heap.newest
-	if deleted = i < len(q.heap.entries) && match(q.heap.entries[i].item); deleted {
-		q.heap.remove(i)
+	h, i := &q.heaps[q.recent.heap], q.recent.position
+	if deleted = i < len(h.entries) && match(h.entries[i].item); deleted {
+		h.remove(i)
 	}
 	return deleted
 }

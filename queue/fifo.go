@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/countlock"
 	"github.com/executor/executor/internal/extras"
-	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
 
@@ -39,7 +39,7 @@ type fifo[T any] struct {
 	takers   park.Lot
 	putters  park.Lot
 	capacity atomic.Int64 // written under the tail's lock
-	sealed   bool         // guarded by the tail's lock
+	closed   bool         // guarded by the tail's lock
 	spare    atomic.Pointer[segment[T]]
 	_        park.Pad
 	tail     end[T]
@@ -53,7 +53,7 @@ type fifo[T any] struct {
 
 // end is one end of a fifo. Whoever needs both locks takes the tail's first.
 type end[T any] struct {
-	count latch.Latch // of the items that have passed; its lock guards the rest
+	count countlock.Lock // of the items that have passed; its lock guards the rest
 	at    cursor[T]
 	until int64 // count may rise to this without a look at the other end
 }
@@ -70,10 +70,10 @@ func (q *fifo[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *fifo[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
 
-func (q *fifo[T]) offer(v T, extra int, evenIfSealed bool) bool {
+func (q *fifo[T]) offer(v T, extra int, evenIfClosed bool) bool {
 	tail := &q.tail
 	n := tail.count.Lock()
-	if q.sealed && !evenIfSealed || n >= tail.until && !q.findRoom(extra) {
+	if q.closed && !evenIfClosed || n >= tail.until && !q.findRoom(extra) {
 		tail.count.Unlock(n)
 		return false
 	}
@@ -108,7 +108,7 @@ func (q *fifo[T]) findRoom(extra int) bool {
 
 // growRing moves the items to a ring of twice the size. The caller holds the tail's lock.
 func (q *fifo[T]) growRing() {
-	defer q.head.count.UnlockLong(q.head.count.LockLong())
+	defer q.head.count.Unlock(q.head.count.Lock())
 	ring := newRing[T](2 * len(q.head.at.seg.items))
 	to := cursor[T]{seg: ring}
 	for range q.Len() {
@@ -142,7 +142,7 @@ func (q *fifo[T]) Poll() (v T, ok bool) {
 		}
 	}
 	if head.at.spent() {
-		q.retire()
+		q.advanceHead()
 	}
 	slot := &head.at.seg.items[head.at.i]
 	v, *slot = *slot, v
@@ -161,8 +161,8 @@ func (q *fifo[T]) findItems(n int64) bool {
 	return q.head.until > n
 }
 
-// retire moves the head on from a spent segment, which the tail has left. The caller holds the head's lock.
-func (q *fifo[T]) retire() {
+// advanceHead moves the head on from a spent segment, which the tail has left. The caller holds the head's lock.
+func (q *fifo[T]) advanceHead() {
 	seg := q.head.at.seg
 	q.head.at = cursor[T]{seg: seg.next}
 	if !seg.isRing() {
@@ -206,10 +206,10 @@ func (q *fifo[T]) SetCap(capacity int) error {
 	if err := checkCapacity(capacity); err != nil {
 		return err
 	}
-	n := q.tail.count.LockLong()
+	n := q.tail.count.Lock()
 	q.capacity.Store(int64(capacity))
 	q.tail.until = 0
-	q.tail.count.UnlockLong(n)
+	q.tail.count.Unlock(n)
 	q.putters.Wake()
 	return nil
 }
@@ -218,10 +218,9 @@ func (q *fifo[T]) SetCap(capacity int) error {
 // the queue is unchanged.
 func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 	defer q.putters.Wake()
-	tail := q.tail.count.LockLong()
-	defer func() { q.tail.count.UnlockLong(tail) }()
-	head := q.head.count.LockLong()
-	defer q.head.count.UnlockLong(head)
+	tail := q.tail.count.Lock()
+	defer q.head.count.Unlock(q.head.count.Lock())
+	defer func() { q.tail.count.Unlock(tail) }() // first, so that no taker goes by the old count
 
 	from := q.head.at
 	doomed, n := mark(q.Len(), func(int) bool { return match(*from.next()) })
@@ -244,7 +243,6 @@ func (q *fifo[T]) RemoveFunc(match func(T) bool) []T {
 	}
 	q.tail.at, q.head.until = to, 0
 	tail -= int64(n)
-	q.tail.count.Publish(tail) // before a taker can look
 	return removed
 }
 
@@ -262,8 +260,8 @@ func mark(n int, match func(i int) bool) (doomed []bool, count int) {
 // Evict removes the oldest item that may accepts.
 func (q *fifo[T]) Evict(_ T, may func(T) bool) (v T, ok bool) {
 	defer q.putters.Wake()
-	head := q.head.count.LockLong()
-	defer func() { q.head.count.UnlockLong(head) }()
+	head := q.head.count.Lock()
+	defer func() { q.head.count.Unlock(head) }()
 
 	length, older := q.Len(), 0
 	for at := q.head.at; older < length && !may(*at.next()); {
@@ -273,7 +271,7 @@ func (q *fifo[T]) Evict(_ T, may func(T) bool) (v T, ok bool) {
 		return v, false
 	}
 	if q.head.at.spent() {
-		q.retire()
+		q.advanceHead()
 	}
 	// The older items each move back by one slot, which leaves the first slot empty.
 	at := q.head.at

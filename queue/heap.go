@@ -1,5 +1,7 @@
 package queue
 
+import "github.com/executor/executor/internal/clock"
+
 // arity is the number of children of a heap node. Four halve the depth of a binary heap, and lie
 // in two cache lines.
 const arity = 4
@@ -14,6 +16,12 @@ type entry[T any] struct {
 	item    T
 }
 
+// shifted returns e with d added to its key.
+func (e entry[T]) shifted(d int64) entry[T] {
+	e.key = clock.Add(e.key, d)
+	return e
+}
+
 // heap orders entries by key, then by cmp if it has one, then by arrival.
 type heap[T any] struct {
 	entries []entry[T] // a part of storage
@@ -21,10 +29,12 @@ type heap[T any] struct {
 	// mixed is false for as long as the entries have come in order, as with equal priorities or
 	// equal delays. They are then sorted, which is a heap too, and stays one without its first entry.
 	mixed  bool
-	pushes uint64
-	newest int // where the last push landed; another entry may be there by now
 	cmp    func(a, b T) int
+	exempt func(T) bool      // from eviction; may be nil
+	index  *evictionIndex[T] // nil unless mixed
 }
+
+func parent(i int) int { return (i - 1) / arity }
 
 func (h *heap[T]) before(a, b *entry[T]) bool {
 	if a.key != b.key {
@@ -42,43 +52,22 @@ func (h *heap[T]) breakTie(a, b *entry[T]) bool {
 	return a.arrival < b.arrival
 }
 
-func (h *heap[T]) stamp(e *entry[T]) {
-	e.arrival = h.pushes
-	h.pushes++
-}
-
-func (h *heap[T]) push(e entry[T]) {
-	h.stamp(&e)
+// push adds e and returns its position.
+func (h *heap[T]) push(e entry[T]) int {
 	n := len(h.entries)
 	if n == cap(h.entries) {
 		h.relocate()
 	}
 	h.entries = h.entries[:n+1]
-	if h.mixed = h.mixed || n > 0 && h.before(&e, &h.entries[n-1]); h.mixed {
-		h.newest = h.up(n, e)
-	} else {
-		h.entries[n], h.newest = e, n
+	if h.mixed = h.mixed || n > 0 && h.before(&e, &h.entries[n-1]); !h.mixed {
+		h.entries[n] = e
+		return n
 	}
-}
-
-// pushAll pushes the entries of the chunks, and then those of last. If they are many, a good part
-// of the whole, and due, it sorts the whole: that costs less than to take them from a mixed heap.
-func (h *heap[T]) pushAll(chunks [][]entry[T], last []entry[T], due func(key int64) bool) {
-	many := len(chunks) > 0 && 3*len(chunks)*len(chunks[0]) >= len(h.entries) && due(chunks[len(chunks)/2][0].key)
-	chunks = append(chunks, last)
-	for _, part := range chunks {
-		for i := range part {
-			if many {
-				h.stamp(&part[i])
-			} else {
-				h.push(part[i])
-			}
-		}
+	i := h.up(n, e)
+	if h.index != nil {
+		h.index.pushed(i)
 	}
-	if many {
-		h.storage = h.inOrder(append(chunks, h.entries)...)
-		h.entries, h.mixed = h.storage, false
-	}
+	return i
 }
 
 // relocate moves the entries to the start of a storage that has room for as many again.
@@ -89,6 +78,7 @@ func (h *heap[T]) relocate() {
 	}
 	h.entries = h.storage[:copy(h.storage, old)]
 	clear(old)
+	h.index = nil
 }
 
 func (h *heap[T]) isSparse() bool { return len(h.storage) > 8*max(len(h.entries), minHeap) }
@@ -103,10 +93,15 @@ func (h *heap[T]) remove(i int) T {
 		h.truncate(last)
 		return item
 	}
+	if h.index != nil {
+		h.index.remove(i)
+	}
 	h.truncate(last)
 	if i < last {
 		h.mixed = true
-		h.up(h.sink(i), e)
+		if to := h.up(h.sink(i), e); h.index != nil {
+			h.index.follow(i, to)
+		}
 	}
 	return item
 }
@@ -114,13 +109,8 @@ func (h *heap[T]) remove(i int) T {
 // up fills the hole at i with e, or with an ancestor that belongs below e, and returns where e went.
 func (h *heap[T]) up(i int, e entry[T]) int {
 	entries := h.entries
-	for i > 0 {
-		parent := (i - 1) / arity
-		if !h.before(&e, &entries[parent]) {
-			break
-		}
-		entries[i] = entries[parent]
-		i = parent
+	for ; i > 0 && h.before(&e, &entries[parent(i)]); i = parent(i) {
+		entries[i] = entries[parent(i)]
 	}
 	entries[i] = e
 	return i
@@ -149,18 +139,17 @@ func (h *heap[T]) sink(i int) int {
 func (h *heap[T]) truncate(n int) {
 	clear(h.entries[n:])
 	h.entries = h.entries[:n]
-	h.mixed = h.mixed && n > 0
+	if n == 0 {
+		h.mixed, h.index = false, nil
+	}
 	if h.isSparse() {
 		h.relocate()
 	}
 }
 
-// deleteFunc takes out the entries whose items match accepts, and passes each to deleted.
-func (h *heap[T]) deleteFunc(match func(T) bool, deleted func(entry[T])) {
-	doomed, n := mark(len(h.entries), func(i int) bool { return match(h.entries[i].item) })
-	if n == 0 {
-		return
-	}
+// deleteMarked takes out the entries at the positions that are doomed, and passes each to deleted.
+func (h *heap[T]) deleteMarked(doomed []bool, deleted func(entry[T])) {
+	h.index = nil
 	kept := 0
 	for i, e := range h.entries {
 		if doomed[i] {
@@ -173,15 +162,13 @@ func (h *heap[T]) deleteFunc(match func(T) bool, deleted func(entry[T])) {
 	h.truncate(kept)
 }
 
-// last returns the position of the last entry in order that comes after a newcomer e and that may accepts,
-// or -1.
-func (h *heap[T]) last(e *entry[T], may func(T) bool) int {
-	e.arrival = h.pushes
-	found := -1
-	for i := len(h.entries) - 1; i >= 0 && (h.mixed || found < 0); i-- {
-		if other := &h.entries[i]; h.before(e, other) && may(other.item) {
-			found, e = i, other
-		}
+// last returns the position of the last entry in order that comes after bound and that may accepts, or none.
+func (h *heap[T]) last(bound entry[T], may func(T) bool) int {
+	if n := len(h.entries); n == 0 || !h.mixed && !h.before(&bound, &h.entries[n-1]) {
+		return none
 	}
-	return found
+	if h.index == nil {
+		h.mixed, h.index = true, newEvictionIndex(h)
+	}
+	return h.index.last(0, &bound, may)
 }

@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/executor/executor/internal/countlock"
 	"github.com/executor/executor/internal/extras"
-	"github.com/executor/executor/internal/latch"
 	"github.com/executor/executor/internal/park"
 )
 
@@ -23,24 +23,34 @@ func NewPriority[T any](capacity int, cmp func(a, b T) int) *Priority[T] {
 	}
 	q := new(Priority[T])
 	q.init(capacity)
-	q.heap.cmp = cmp
+	q.heaps[byMonotonic].cmp = cmp
 	return q
 }
 
-// sorted is a heap under one lock. With an alarm, it holds each item back until it is due,
-// and has an intake in front of the heap.
+// A sorted queue has a heap for each clock, because setting the wall clock changes the order between
+// the two kinds of item but not within either. A Priority uses only the first.
+const (
+	byMonotonic = iota
+	byWall
+	clocks
+)
+
+// sorted is the heaps under one lock. With an alarm, it holds each item back until it is due.
 type sorted[T any] struct {
 	holder
 	takers   park.Lot
 	putters  park.Lot
-	capacity atomic.Int64 // written under mu
-	alarm    *alarm[T]    // its state is guarded by mu; nil in a Priority
-	intake   *intake[T]   // nil in a Priority
+	capacity atomic.Int64       // written under mu
+	due      func(T) extras.Due // nil in a Priority
+	alarm    *alarm             // its state is guarded by mu; nil in a Priority
 
-	_      park.Pad
-	mu     latch.Latch // counts the items in the heap
-	heap   heap[T]     // guarded by mu
-	sealed bool        // guarded by mu
+	_        park.Pad
+	mu       countlock.Lock // counts the items, and guards the rest
+	closed   bool
+	arrivals uint64
+	// recent is where the last item went. Another may be there by now.
+	recent struct{ heap, position int }
+	heaps  [clocks]heap[T]
 }
 
 func (q *sorted[T]) init(capacity int) {
@@ -48,48 +58,57 @@ func (q *sorted[T]) init(capacity int) {
 	q.capacity.Store(int64(mustCapacity(capacity)))
 }
 
-func (q *sorted[T]) entry(v T) entry[T] {
-	e := entry[T]{item: v}
+// entry returns v's entry, without its arrival, and the heap that it belongs in.
+func (q *sorted[T]) entry(v T) (e entry[T], heap int) {
+	if q.due == nil {
+		return entry[T]{item: v}, byMonotonic
+	}
+	due := q.due(v)
+	if due.Wall {
+		heap = byWall
+	}
+	return entry[T]{key: due.At, item: v}, heap
+}
+
+// size is Len for the holder of mu.
+func (q *sorted[T]) size() int {
+	return len(q.heaps[byMonotonic].entries) + len(q.heaps[byWall].entries)
+}
+
+// offsets returns what to add to each heap's keys to compare them now. The caller holds mu.
+func (q *sorted[T]) offsets() (offsets [clocks]int64) {
 	if q.alarm != nil {
-		e.key = q.alarm.key(v)
+		offsets[byWall] = q.alarm.wallOffset()
 	}
-	return e
+	return offsets
 }
 
-// available reports whether an item can be taken now. The caller holds mu.
-func (q *sorted[T]) available() bool {
-	return len(q.heap.entries) > 0 && (q.alarm == nil || q.alarm.due(q.heap.entries[0].key))
-}
-
-// lock takes mu and brings every item into the heap.
-func (q *sorted[T]) lock() {
-	q.mu.Lock()
-	q.closeIntake()
-}
-
-func (q *sorted[T]) closeIntake() {
-	if q.intake.isOpen() {
-		q.intake.close(&q.heap, q.alarm.due)
+// first returns the heap that has the first item, and that item's time on the alarm's clock. The caller
+// holds mu, and the queue is not empty.
+func (q *sorted[T]) first() (*heap[T], int64) {
+	h, wall := &q.heaps[byMonotonic], &q.heaps[byWall]
+	if len(wall.entries) > 0 {
+		if e := wall.entries[0].shifted(q.alarm.wallOffset()); len(h.entries) == 0 || h.before(&e, &h.entries[0]) {
+			return wall, e.key
+		}
 	}
+	return h, h.entries[0].key
 }
 
-// unlock releases mu after a change, and sees to it that a waiting taker gets the first item, now
-// or when it is due.
+// available returns the heap whose first item can be taken now, or nil. The caller holds mu.
+func (q *sorted[T]) available() *heap[T] {
+	if q.size() > 0 {
+		if h, at := q.first(); q.alarm == nil || q.alarm.reached(at) {
+			return h
+		}
+	}
+	return nil
+}
+
+// unlock releases mu. In a Delay it sees to it that a waiting taker gets the first item, now or when it is due.
 func (q *sorted[T]) unlock() {
-	if q.intake.isOpen() && (len(q.heap.entries) == 0 || q.heap.entries[0].key > q.intake.floor) {
-		q.closeIntake()
-	}
-	n := len(q.heap.entries)
-	wake := n > 0
-	switch {
-	case q.alarm == nil:
-	case n > 0 && q.takers.Occupied():
-		wake = !q.alarm.set(q.heap.entries[0].key)
-	default:
-		q.alarm.stop()
-		wake = false // a taker that comes now looks under the lock before it sleeps
-	}
-	q.mu.Unlock(int64(n))
+	wake := q.alarm != nil && q.rearm()
+	q.mu.Unlock(int64(q.size()))
 	if wake {
 		q.takers.Wake()
 	}
@@ -101,43 +120,35 @@ func (q *sorted[T]) Offer(v T) bool { return q.offer(v, 0, false) }
 // OfferOver is Offer as if the capacity were larger by extra.
 func (q *sorted[T]) OfferOver(v T, extra int) bool { return q.offer(v, extra, true) }
 
-func (q *sorted[T]) offer(v T, extra int, evenIfSealed bool) bool {
-	e := q.entry(v)
-	if q.intake.add(e) {
-		return true
+func (q *sorted[T]) offer(v T, extra int, evenIfClosed bool) bool {
+	e, heap := q.entry(v)
+	added := q.add(e, heap, extra, evenIfClosed)
+	if added && q.alarm == nil {
+		q.takers.Wake()
 	}
-	q.lock()
-	defer q.unlock()
-	if q.sealed && !evenIfSealed || len(q.heap.entries)-extra >= q.Cap() {
-		return false
-	}
-	q.heap.push(e)
-	if q.intake != nil && !q.sealed && q.heap.newest > 0 { // one that comes first would soon close it
-		q.openIntake(e.key)
-	}
-	return true
+	return added
 }
 
-// openIntake lends the intake some of the queue's room, for items like the latest in the heap. The
-// caller holds mu.
-func (q *sorted[T]) openIntake(latest int64) {
-	floor, size := q.heap.entries[0].key, smallIntake
-	if floor <= q.alarm.now {
-		floor, size = min(latest, q.alarm.now), largeIntake
+func (q *sorted[T]) add(e entry[T], heap, extra int, evenIfClosed bool) bool {
+	n := q.mu.Lock()
+	defer q.unlock()
+	if q.closed && !evenIfClosed || int(n)-extra >= q.Cap() {
+		return false
 	}
-	if room := q.Cap() - len(q.heap.entries); room > 0 {
-		q.intake.open(floor, min(size, room))
-	}
+	e.arrival = q.arrivals
+	q.arrivals++
+	q.recent.heap, q.recent.position = heap, q.heaps[heap].push(e)
+	return true
 }
 
 // Poll removes the first item if it can be taken now.
 func (q *sorted[T]) Poll() (v T, ok bool) {
-	if q.mu.Count() == 0 { // and so the intake is closed
+	if q.Len() == 0 {
 		return v, false
 	}
 	q.mu.Lock()
-	if ok = q.available(); ok {
-		v = q.heap.remove(0)
+	if h := q.available(); h != nil {
+		v, ok = h.remove(0), true
 	}
 	q.unlock()
 	if ok {
@@ -161,8 +172,8 @@ func (q *sorted[T]) TakeTimeout(ctx context.Context, timeout time.Duration) (T, 
 
 func (q *sorted[T]) take(ctx context.Context, timeout time.Duration) (T, error) {
 	v, err := park.Take(ctx, &q.takers, timeout, q.Poll, q.ready)
-	if q.alarm != nil && !q.takers.Occupied() {
-		q.ready() // stops the alarm, which would keep an abandoned queue alive
+	if err != nil && q.alarm != nil {
+		q.ready() // the last taker to go stops the alarm, which would keep an abandoned queue alive
 	}
 	return v, err
 }
@@ -174,18 +185,11 @@ func (q *sorted[T]) ready() bool {
 	}
 	q.mu.Lock()
 	defer q.unlock()
-	return q.available()
+	return q.available() != nil
 }
 
 // Len returns the number of items, whether or not they can be taken now.
-func (q *sorted[T]) Len() int {
-	if q.intake == nil {
-		return int(q.mu.Count())
-	}
-	n := q.mu.Lock()
-	defer q.mu.Unlock(n)
-	return int(n) + q.intake.len()
-}
+func (q *sorted[T]) Len() int { return int(q.mu.Count()) }
 
 // Cap returns the number of items at which the queue is full.
 func (q *sorted[T]) Cap() int { return int(q.capacity.Load()) }
@@ -195,7 +199,7 @@ func (q *sorted[T]) SetCap(capacity int) error {
 	if err := checkCapacity(capacity); err != nil {
 		return err
 	}
-	q.lock()
+	q.mu.Lock()
 	q.capacity.Store(int64(capacity))
 	q.unlock()
 	q.putters.Wake()
@@ -206,32 +210,55 @@ func (q *sorted[T]) SetCap(capacity int) error {
 // would have been taken. If match panics, the queue is unchanged.
 func (q *sorted[T]) RemoveFunc(match func(T) bool) []T {
 	var removed []entry[T]
-	q.visit(func() { q.heap.deleteFunc(match, func(e entry[T]) { removed = append(removed, e) }) })
+	q.deleteFunc(match, func(e entry[T]) { removed = append(removed, e) })
+	slices.SortFunc(removed, func(a, b entry[T]) int { // without the lock
+		if q.heaps[byMonotonic].before(&a, &b) {
+			return -1
+		}
+		return 1
+	})
 	items := slices.Grow([]T(nil), len(removed))
-	for _, e := range q.heap.inOrder(removed) {
+	for _, e := range removed {
 		items = append(items, e.item)
 	}
 	return items
 }
 
-// visit calls fn under the lock, for as long as it takes to look at every item and remove some.
-func (q *sorted[T]) visit(fn func()) {
+// deleteFunc removes the items that match accepts, and passes their entries to deleted, all on one clock.
+func (q *sorted[T]) deleteFunc(match func(T) bool, deleted func(entry[T])) {
 	defer q.putters.Wake()
-	q.mu.LockLong()
-	defer q.mu.EndLong()
+	q.mu.Lock()
 	defer q.unlock()
-	q.closeIntake()
-	fn()
+	var doomed [clocks][]bool
+	var counts [clocks]int
+	for c := range q.heaps {
+		entries := q.heaps[c].entries
+		doomed[c], counts[c] = mark(len(entries), func(i int) bool { return match(entries[i].item) })
+	}
+	for c, offset := range q.offsets() {
+		if counts[c] > 0 {
+			q.heaps[c].deleteMarked(doomed[c], func(e entry[T]) { deleted(e.shifted(offset)) })
+		}
+	}
 }
 
 // Evict removes the item that would be taken last among those that may accepts, unless newcomer
-// would be taken later still. It looks at every item.
+// would be taken later still. It takes logarithmic time, amortized, and a step for each later item that
+// may refuses.
 func (q *sorted[T]) Evict(newcomer T, may func(T) bool) (v T, ok bool) {
-	e := q.entry(newcomer)
-	q.visit(func() {
-		if i := q.heap.last(&e, may); i >= 0 {
-			v, ok = q.heap.remove(i), true
+	last, heap := q.entry(newcomer) // and then the last candidate so far
+	defer q.putters.Wake()
+	q.mu.Lock()
+	defer q.unlock()
+	last.arrival = q.arrivals
+	position, offsets := none, q.offsets()
+	for c := range q.heaps {
+		if i := q.heaps[c].last(last.shifted(offsets[heap]-offsets[c]), may); i != none {
+			last, heap, position = q.heaps[c].entries[i], c, i
 		}
-	})
-	return v, ok
+	}
+	if position == none {
+		return v, false
+	}
+	return q.heaps[heap].remove(position), true
 }

@@ -2,19 +2,18 @@ package queue
 
 import (
 	"context"
-	"runtime"
 	"time"
 
-	"github.com/executor/executor/internal/latch"
+	"github.com/executor/executor/internal/countlock"
 	"github.com/executor/executor/internal/park"
 )
 
 // Synchronous is a queue without storage: each item passes straight from a putter to a taker, and
 // whichever comes first waits for the other.
 type Synchronous[T any] struct {
-	mu      latch.Latch  // its count is the side that waits, or 0
-	takers  park.Line[T] // guarded by mu; most recent first
-	putters park.Line[T] // guarded by mu; oldest first; empty unless takers is
+	mu      countlock.Lock // its count is the side that waits, or 0
+	takers  park.Line[T]   // guarded by mu; most recent first
+	putters park.Line[T]   // guarded by mu; oldest first; empty unless takers is
 }
 
 // side is a party to a hand-off. Its negation is the other party.
@@ -77,9 +76,6 @@ func (q *Synchronous[T]) meet(ctx context.Context, timeout time.Duration, v T, o
 	line.Push(s, own == taker)
 	q.unlock()
 
-	for i := 0; i < park.Yields && !s.Woken(); i++ {
-		runtime.Gosched()
-	}
 	err := s.Sleep(ctx, timeout)
 
 	q.mu.Lock()

@@ -30,14 +30,13 @@ var faults = []fault{
 	{"resign-without-recheck", ".", "resignIfIdle", "resigned && !b.isIdle()", "false", "key-reuse"},
 
 	// A wake-up is lost, or not passed on.
-	{"searcher-keeps-wake-up", "internal/park", "Resign", "l.wakeSlow()", "", "two-sleepers"},
-	{"yielding-worker-keeps-wake-up", ".", "getTask", "lot.Resign(p.queue.hasItems)", "lot.Resign(func() bool { return false })", "submit-vs-yield"},
+	{"waiter-keeps-wake-up", "internal/park", "leave", "l.wake(true)", "", "expiry|alarm"},
+	{"unlock-wakes-nobody", "internal/countlock", "Unlock", "l.wake()", "", "submit-vs-submit"},
 	{"blocked-submitter-keeps-wake-up", ".", "passTurn", "p.waitLine.nudge()", "", "block-cancel|block-vs-shutdown"},
 	{"nudge-lost-while-trying", ".", "serveFirst", "s.Value.status = nudged", "", "block-vs"},
 	{"ready-list-wakes-nobody", ".", "resumeEntered", "p.interruptIdleWorkers()", "", "ready-list"},
-	{"alarm-ignores-earlier-task", "queue", "set", "a.at <= key &&", "", "alarm"},
+	{"alarm-ignores-earlier-task", "queue", "set", "a.at <= at &&", "", "alarm"},
 	{"interrupt-wakes-nobody", ".", "interruptIdleWorkers", "lot.WakeAll()", "", "core-timeout"},
-	{"intake-outlasts-first-task", "queue", "unlock", "q.heap.entries[0].key > q.intake.floor", "false", "intake-vs-first-task"},
 	{"last-submitter-forgets-termination", ".", "leave", "p.tryTerminate()", "", "submit-vs-shutdown"},
 	{"settle-ignores-waiters", ".", "settle", "f.state.CompareAndSwap(s, s&placeMask|phase)",
 		"f.state.Swap(s&placeMask|phase) > 0", "get-vs-settle"},
@@ -57,8 +56,7 @@ var faults = []fault{
 
 	// Somebody is not waited for.
 	{"drain-ignores-gate", ".", "drainQueue", "p.awaitGate()", "", "submit-vs-shutdown-now"},
-	{"shutdown-ignores-offer", ".", "seal", "q.Seal()", "", "submit-vs-shutdown"},
-	{"offer-ignores-intake", "queue", "lock", "q.closeIntake()", "", "intake-vs-capacity"},
+	{"shutdown-ignores-offer", ".", "seal", "q.Close()", "", "submit-vs-shutdown"},
 	{"shutdown-ignores-requeue", ".", "Shutdown", "p.awaitGate()", "", "requeue-vs-shutdown"},
 	{"termination-ignores-drops", ".", "tryTerminate", "p.holds.Load() == 0", "true", "cancel-vs-shutdown"},
 	{"termination-ignores-cleanup", ".", "tryTerminate", "p.workers.Len() == 0", "true", "cleanup"},

@@ -9,9 +9,9 @@ import (
 
 // Stored is the extras of every built-in queue that stores items.
 type Stored interface {
-	// Seal makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
+	// Close makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
 	// working.
-	Seal()
+	Close()
 	// Takers returns the lot in which takers wait for a Len above 0, or nil if they wait for more.
 	Takers() *park.Lot
 }
@@ -21,14 +21,30 @@ type Sorted[T any] interface {
 	Stored
 	// Ready reports whether an item can be taken now.
 	Ready() bool
-	// CountFrom makes a delay queue that is not yet in use ask due for an item's time, in nanoseconds
-	// since origin. That spares converting each to a time.Time and back.
-	CountFrom(origin time.Time, due func(T) int64)
+	// Exempt makes Evict pass over the items that exempt accepts at no cost, however many they are.
+	// The answer for an item must never change.
+	Exempt(exempt func(T) bool)
 	// DeleteFunc is RemoveFunc without the result, which spares sorting it.
 	DeleteFunc(match func(T) bool)
 	// DeleteRecent removes at most one item that match accepts, and reports whether it did. It tries
 	// only the place where the latest item went, which makes undoing an Offer cheap.
 	DeleteRecent(match func(T) bool) bool
+}
+
+// Due is when an item of a delay queue can be taken.
+type Due struct {
+	// At is in nanoseconds since the queue's origin on the monotonic clock, or in Unix nanoseconds if Wall.
+	At int64
+	// Wall makes the item go by the wall clock, as package clock reads it.
+	Wall bool
+}
+
+// NewDelay returns a delay queue that asks due for an item's time. Package queue imports this one,
+// so the caller passes in queue.NewDelay.
+func NewDelay[T any, Q Provider](newDelay func(int, func(T) time.Time) Q, capacity int, origin time.Time, due func(T) Due) Q {
+	q := newDelay(capacity, func(T) time.Time { return origin }) // which SetDue replaces
+	Of(q).(interface{ SetDue(time.Time, func(T) Due) }).SetDue(origin, due)
+	return q
 }
 
 // Holder is embedded in a queue, and adds no exported name to it.

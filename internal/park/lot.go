@@ -2,79 +2,67 @@ package park
 
 import (
 	"context"
-	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
-)
 
-// Yields is how often a goroutine gives up its turn and looks again before it sleeps. Two keep a
-// submit-and-wait loop from sleeping at all. A spin bounded by time is slower, and would never end
-// under testing/synctest.
-const Yields = 2
-
-// maxSearchers bounds the volunteers. With one, a pair of tasks would wake a worker and put another
-// to sleep; more than two gain nothing on two cores.
-const maxSearchers = 2
-
-// A Lot's state counts sleepers in its low half and searchers in its high half.
-const (
-	sleeper  = 1
-	searcher = 1 << 32
+	"github.com/executor/executor/internal/countlock"
 )
 
 // Lot is where goroutines wait for something that others supply, such as an item or room for one.
 // The zero value is ready to use, and wakes the most recent sleeper first.
 //
-// A waiter is either asleep or searching: awake, and bound to look again. Wake rouses a sleeper
-// only when nobody is searching, so a burst costs one wake-up at a time instead of one per item.
-// Two rules keep that from stranding an item while somebody sleeps:
+// Every Wake wakes a sleeper, as every send on a channel does. It never counts on a waiter that is
+// awake already, because that one may be in a run queue behind goroutines that compute for 10 ms each.
+// Two rules keep an item from being stranded while somebody sleeps:
 //
-//	supplier:  publish the item, then read the state  (the caller, then Wake)
-//	waiter:    change the state, then look for items  (enlist and leave, then ready)
+//	supplier:  publish the item, then count the sleepers  (the caller, then Wake)
+//	waiter:    join the sleepers, then look for items     (push, then ready)
 //
-// Atomics are sequentially consistent, so one side sees the other: either the supplier finds that
-// nobody is searching and wakes a sleeper, or the waiter finds the item and does so itself.
+// Atomics are sequentially consistent, so one side sees the other.
 type Lot struct {
 	// Fair makes the Lot wake the longest sleeper first. Set it before use.
 	Fair bool
 
-	state atomic.Uint64 // the sleeper count changes only under mu
-	mu    sync.Mutex
-	line  Line[struct{}] // guarded by mu
+	// misses counts the waits since spinning last failed, up to spinAfter. It is spinning while a waiter spins.
+	misses atomic.Int32
+	mu     countlock.Lock // counts the sleepers in line
+	line   Line[struct{}] // guarded by mu
 }
 
-// Occupied reports whether anybody is waiting.
-func (l *Lot) Occupied() bool { return l.state.Load() != 0 }
+// Spinning lets a waiter keep up with a supplier on another processor, which then has nobody to wake.
+// It is a loss if the supplier needs the spinner's processor, as in a round trip or with GOMAXPROCS 1.
+// So waiters spin, one at a time, for as long as that works, and otherwise only try it now and then.
+const (
+	spins     = 4   // looks, a backoff apart
+	spinAfter = 128 // waits, over which a failed spin comes to about 20 ns each
+	spinning  = -1
+)
 
-// Wake makes sure that some waiter, if there is one, looks again. Call it after supplying.
+// Occupied reports whether anybody is asleep. A waiter that is not will look again before it sleeps.
+func (l *Lot) Occupied() bool { return l.mu.Count() != 0 }
+
+// Wake wakes one sleeper, if there is one. Call it after supplying. One call is enough for several
+// items, because a waiter that leaves any behind wakes the next sleeper.
 func (l *Lot) Wake() {
-	if unattended(l.state.Load()) {
-		l.wakeSlow()
+	if l.Occupied() {
+		l.wake(true)
 	}
 }
 
-func unattended(state uint64) bool { return state != 0 && state < searcher }
-
-func (l *Lot) wakeSlow() {
-	var s *Sleeper[struct{}]
-	l.mu.Lock()
-	if unattended(l.state.Load()) {
-		s = l.line.Front()
-	}
-	l.rouseAndUnlock(s)
-}
-
-// rouseAndUnlock turns s, unless it is nil, into a searcher. It wakes s only after unlocking, because
-// that takes longer than all the rest.
-func (l *Lot) rouseAndUnlock(s *Sleeper[struct{}]) {
-	if s == nil {
-		l.mu.Unlock()
+// wake wakes the sleeper at the front of the line, or at the back. It does so only after unlocking,
+// because that takes longer than all the rest.
+func (l *Lot) wake(front bool) {
+	n := l.mu.Lock()
+	if n == 0 {
+		l.mu.Unlock(0)
 		return
 	}
-	l.state.Add(searcher - sleeper)
+	s := l.line.Back()
+	if front {
+		s = l.line.Front()
+	}
 	l.line.Remove(s)
-	l.mu.Unlock()
+	l.mu.Unlock(n - 1)
 	s.Wake()
 }
 
@@ -87,46 +75,41 @@ func (*Unwatched) Done() <-chan struct{} { return nil }
 
 // WakeAll wakes everybody who sleeps in a Lot that is not fair, and perhaps some who come meanwhile.
 func (l *Lot) WakeAll() {
-	for n := l.state.Load() % searcher; n > 0; n-- {
-		l.mu.Lock()
-		l.rouseAndUnlock(l.line.Back())
+	for range l.mu.Count() {
+		l.wake(false)
 	}
 }
 
 // Take calls try until it yields something, sleeping in l in between. A try that fails should be
 // cheap. ready reports, without taking anything, whether a try could succeed. Take fails as
 // [Sleeper.Sleep] does; it has then taken nothing, and has passed on any wake-up that it was given.
-//
-// Every frame that a goroutine returns through after a yield costs a mispredicted branch, about a
-// fortieth of a round trip. So the search is written out here, and queues call Take directly.
 func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() (T, bool), ready func() bool) (T, error) {
 	v, found := try()
+	if !found && l.startSpinning() {
+		for i := 0; i < spins && !found; i++ {
+			countlock.Backoff()
+			v, found = try()
+		}
+		l.stopSpinning(found)
+	}
 	if found {
 		return v, nil
 	}
 	var s *Sleeper[struct{}]
-	for searching := l.Volunteer(); ; searching = true {
-		for i := 0; searching && !found && i < Yields; i++ {
-			runtime.Gosched()
-			v, found = try()
-		}
-		if found {
-			l.leave(s, ready)
-			return v, nil
-		}
-		s = l.enlist(s, searching)
+	var err error
+	for !found && err == nil {
+		s = l.push(s)
 		if ready() {
 			l.Wake()
 		}
-		if err := s.Sleep(ctx, timeout); err != nil {
-			l.giveUp(s, ready)
-			return v, err
-		}
-		if v, found = try(); !found && ctx.Err() != nil {
-			l.leave(s, ready)
-			return v, ctx.Err()
+		if err = s.Sleep(ctx, timeout); err != nil {
+			l.remove(s)
+		} else if v, found = try(); !found {
+			err = ctx.Err()
 		}
 	}
+	l.leave(s, ready)
+	return v, err
 }
 
 // Await is [Take] for a try that yields nothing but success.
@@ -135,61 +118,57 @@ func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func(
 	return err
 }
 
-// Volunteer makes the caller a searcher, unless there are enough or it would jump a fair line. Outside
-// Take, the search ends with Resign.
-func (l *Lot) Volunteer() bool {
-	state := l.state.Load()
-	return state < maxSearchers*searcher && (state == 0 || !l.Fair) && l.state.CompareAndSwap(state, state+searcher)
+// startSpinning reports whether the caller should spin, and if so it must call stopSpinning.
+func (l *Lot) startSpinning() bool {
+	switch n := l.misses.Load(); {
+	case n == spinning || l.Fair && l.Occupied():
+		return false
+	case n < spinAfter:
+		l.misses.CompareAndSwap(n, n+1)
+		return false
+	default:
+		return l.misses.CompareAndSwap(n, spinning)
+	}
 }
 
-// enlist turns the caller into a sleeper. One that has slept before keeps its place at the front.
-func (l *Lot) enlist(s *Sleeper[struct{}], searching bool) *Sleeper[struct{}] {
-	l.mu.Lock()
+func (l *Lot) stopSpinning(found bool) {
+	if found {
+		l.misses.Store(spinAfter)
+	} else {
+		l.misses.Store(0)
+	}
+}
+
+// push puts the caller in line, as s if it has slept before. It then keeps its place at the front.
+func (l *Lot) push(s *Sleeper[struct{}]) *Sleeper[struct{}] {
+	n := l.mu.Lock()
 	front := s != nil || !l.Fair
 	if s == nil {
 		s = l.line.New()
 	}
 	l.line.Push(s, front)
-	if searching {
-		l.state.Add(minus(searcher - sleeper))
-	} else {
-		l.state.Add(sleeper)
-	}
-	l.mu.Unlock()
+	l.mu.Unlock(n + 1)
 	return s
 }
 
-// giveUp ends a wait whose sleep has failed.
-func (l *Lot) giveUp(s *Sleeper[struct{}], ready func() bool) {
-	l.mu.Lock()
-	asleep := l.line.Remove(s)
-	if asleep {
-		l.state.Add(minus(sleeper))
-		l.line.Release(s)
+// remove takes a sleeper whose Sleep has failed out of line.
+func (l *Lot) remove(s *Sleeper[struct{}]) {
+	n := l.mu.Lock()
+	if l.line.Remove(s) {
+		l.mu.Unlock(n - 1)
+		return
 	}
-	l.mu.Unlock()
-	if !asleep {
-		<-s.wake // which is on its way
-		l.leave(s, ready)
-	}
+	l.mu.Unlock(n)
+	<-s.wake // a supplier has taken s out of line, and is about to wake it
 }
 
-// leave ends a searcher's wait.
+// leave ends the wait of a sleeper that is out of line. Its wake-up may have stood for more than it
+// took, so it wakes the next if anything is left.
 func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
-	if s != nil {
-		l.mu.Lock()
-		l.line.Release(s)
-		l.mu.Unlock()
-	}
-	l.Resign(ready)
-}
-
-// Resign ends a search. Suppliers may have counted on the searcher for more than it took, so it hands
-// the search on if anything is left.
-func (l *Lot) Resign(ready func() bool) {
-	if unattended(l.state.Add(minus(searcher))) && ready() {
-		l.wakeSlow()
+	n := l.mu.Lock()
+	l.line.Release(s)
+	l.mu.Unlock(n)
+	if n > 0 && ready() {
+		l.wake(true)
 	}
 }
-
-func minus(n uint64) uint64 { return -n }

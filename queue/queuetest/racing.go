@@ -2,7 +2,6 @@ package queuetest
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
@@ -31,22 +30,19 @@ func (s *subject) together(n int, fn func(i int)) {
 // Left to the scheduler, two short calls might never overlap.
 func (s *subject) whileBusy(fn func(int)) {
 	s.t.Helper()
-	meet := make(chan struct{})
+	inside, calling := make(chan struct{}), make(chan struct{})
 	var once sync.Once
 	s.together(2, func(i int) {
 		if i == 0 {
-			<-meet
-			meet <- struct{}{}
+			<-inside
+			close(calling) // and fn is under way before the other goroutine has woken
 			fn(i)
 			return
 		}
 		s.RemoveFunc(func(int) bool {
 			once.Do(func() {
-				meet <- struct{}{}
-				<-meet
-				for range crowd {
-					runtime.Gosched()
-				}
+				close(inside)
+				<-calling
 			})
 			return false
 		})
@@ -87,7 +83,6 @@ func noFailureFromContention(s *subject) {
 		s.together(min(s.capacity, crowd), func(i int) {
 			for range rounds {
 				offer(i)
-				runtime.Gosched()
 				poll(i)
 			}
 		})

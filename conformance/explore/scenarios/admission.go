@@ -15,7 +15,7 @@ var admission = []scenario{
 		r.pool.PrestartCoreWorker()
 		r.race(r.executing(r.held))
 	}},
-	{"submit-vs-yield", []queueKind{linked, priority}, func(r *rig) {
+	{"submit-vs-finishing-worker", []queueKind{linked, priority}, func(r *rig) {
 		r.start(2, 2, 2)
 		r.idle(2)
 		r.race(func() {

@@ -35,17 +35,17 @@ var scheduling = []scenario{
 		r.race(advance, advance)
 		r.checkDueRunning(2)
 	}},
-	{"intake-vs-first-task", onDelay, func(r *rig) {
+	{"offer-vs-first-task", onDelay, func(r *rig) {
 		r.startScheduled(2)
 		r.schedule(1, r.held)
-		r.schedule(3, nothing) // opens the intake
+		r.schedule(3, nothing)
 		sched.Settle()
 		r.race(advance, func() { r.schedule(1, r.held) })
 		r.race(advance)
 		r.checkDueRunning(2)
 		sched.Advance(tick)
 	}},
-	{"intake-vs-cancel", onDelay, func(r *rig) {
+	{"offer-vs-cancel", onDelay, func(r *rig) {
 		r.startScheduled(1)
 		r.schedule(1, nothing)
 		r.schedule(2, r.held)
@@ -55,7 +55,7 @@ var scheduling = []scenario{
 		r.checkDueRunning(1)
 		check(r.scheduled.Stats().QueueLen == 0, "a cancelled task counts as queued")
 	}},
-	{"intake-vs-capacity", onDelay, func(r *rig) {
+	{"offer-vs-capacity", onDelay, func(r *rig) {
 		r.startScheduled(1, executor.WithQueueCapacity(3))
 		r.occupy(1)
 		r.schedule(2, nothing)
@@ -64,7 +64,7 @@ var scheduling = []scenario{
 		check(r.scheduled.Stats().RejectedTaskCount == 1, "two tasks raced for one place: %v", r.scheduled.Stats())
 		sched.Advance(2 * tick)
 	}},
-	{"intake-vs-shutdown", onDelay, func(r *rig) {
+	{"offer-vs-shutdown", onDelay, func(r *rig) {
 		r.startScheduled(1, executor.WithDropDelayedOnShutdown())
 		r.schedule(1, nothing)
 		r.schedule(1, nothing)

@@ -12,13 +12,13 @@ import (
 	"github.com/executor/executor/queue"
 )
 
-func sealQueue(q queue.Elastic[int]) { extras.Of(q.(extras.Provider)).Seal() }
+func closeQueue(q queue.Elastic[int]) { extras.Of(q.(extras.Provider)).Close() }
 
-func TestSealStopsOnlyOffer(t *testing.T) {
+func TestCloseStopsOnlyOffer(t *testing.T) {
 	eachKind(t, kinds, func(t *testing.T, k kind[int]) {
 		q := k.new(3)
 		offerAll(t, q, 1)
-		sealQueue(q)
+		closeQueue(q)
 		assert.False(t, q.Offer(9), "with room")
 		require.NoError(t, q.Put(t.Context(), 2))
 		assert.True(t, q.OfferOver(3, 0))
@@ -26,14 +26,14 @@ func TestSealStopsOnlyOffer(t *testing.T) {
 		assert.True(t, q.OfferOver(4, 1))
 		assert.Equal(t, []int{1, 2, 3, 4}, pollAll(q))
 
-		sealQueue(q)
+		closeQueue(q)
 		require.NoError(t, q.SetCap(8))
-		assert.False(t, q.Offer(9), "emptied, sealed again and enlarged")
+		assert.False(t, q.Offer(9), "emptied, closed again and enlarged")
 		assert.Zero(t, q.Len())
 	})
 }
 
-func TestSealLeavesWaitersWaiting(t *testing.T) {
+func TestCloseLeavesWaitersWaiting(t *testing.T) {
 	eachKind(t, kinds, func(t *testing.T, k kind[int]) {
 		synctest.Test(t, func(t *testing.T) {
 			empty, full := k.new(1), k.new(1)
@@ -45,8 +45,8 @@ func TestSealLeavesWaitersWaiting(t *testing.T) {
 			}()
 			go func() { put <- full.Put(context.Background(), 2) }()
 			synctest.Wait()
-			sealQueue(empty)
-			sealQueue(full)
+			closeQueue(empty)
+			closeQueue(full)
 			synctest.Wait()
 			assert.Empty(t, taken)
 			assert.Empty(t, put)
@@ -61,7 +61,7 @@ func TestSealLeavesWaitersWaiting(t *testing.T) {
 	})
 }
 
-func TestNoOfferLandsAfterSeal(t *testing.T) {
+func TestNoOfferLandsAfterClose(t *testing.T) {
 	eachKind(t, kinds, func(t *testing.T, k kind[int]) {
 		const capacity = 4096
 		for range 20 {
@@ -76,9 +76,9 @@ func TestNoOfferLandsAfterSeal(t *testing.T) {
 				accepted <- n
 			}()
 			<-begun
-			sealQueue(q)
-			atSeal := q.Len()
-			require.Equal(t, atSeal, <-accepted)
+			closeQueue(q)
+			atClose := q.Len()
+			require.Equal(t, atClose, <-accepted)
 		}
 	})
 }
