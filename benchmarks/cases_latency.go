@@ -1,18 +1,24 @@
 package main
 
 import (
+	"fmt"
 	"runtime"
 	"time"
 )
 
 func latencyCases() []benchCase {
-	return []benchCase{{
-		name: "start/parked", n: 100, targets: promptly,
-		contenders: versus(afterPauses, oursDefault, channelPool),
-	}, {
-		name: "start/paced", n: 3000, targets: []target{{Against: anyLibrary, Metric: p50, Bound: 1}, shown(p99, channelName)},
-		contenders: versus(paced(50), oursDefault, antsPool, pondGo, channelPool),
-	}}
+	onTimetable := func(percent, n int) benchCase {
+		return benchCase{
+			name: fmt.Sprintf("start/%d", percent), n: n,
+			targets:    []target{{Against: anyLibrary, Metric: p50, Bound: 1}, shown(p50, channelName), shown(p99, channelName)},
+			contenders: versus(paced(percent), oursDefault, antsPool, pondGo, channelPool),
+		}
+	}
+	return []benchCase{
+		{name: "start/parked", n: 100, targets: promptly, contenders: versus(afterPauses, oursDefault, channelPool)},
+		onTimetable(10, 800),
+		onTimetable(50, 3000),
+	}
 }
 
 // afterPauses measures from submission to start, pausing before each task so that the workers sleep.
@@ -35,7 +41,8 @@ func afterPauses(t *trial, open opener) {
 
 // paced submits on a fixed timetable that keeps the workers busy for the given share of the time.
 // Latency counts from the timetable, so a submitter that is held up hides nothing. The submitter
-// spins, as sleeping is too coarse, so it is left a core of its own.
+// spins, as sleeping is too coarse, so it is left a core of its own. Under a load there is no core
+// to spare, and it sleeps.
 func paced(percent int) driver {
 	return func(t *trial, open opener) {
 		const interval = 10 * time.Microsecond // between tasks at full load
@@ -52,6 +59,9 @@ func paced(percent int) driver {
 		t.timed(func() {
 			origin = time.Now()
 			for i := range t.tasks() {
+				if t.load != idle {
+					time.Sleep(due(i) - time.Since(origin))
+				}
 				for time.Since(origin) < due(i) {
 					if sharesCore {
 						runtime.Gosched()

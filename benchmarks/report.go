@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -131,10 +132,10 @@ func number(v float64) string {
 	switch {
 	case v >= 10:
 		return fmt.Sprintf("%.0f", v)
-	case v >= 0.1 || v == 0:
+	case v >= 0.1 || v <= 0:
 		return fmt.Sprintf("%.2f", v)
 	}
-	return fmt.Sprintf("%.2g", v)
+	return fmt.Sprintf("%.*f", 1-int(math.Floor(math.Log10(v))), v) // two significant digits
 }
 
 func row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }

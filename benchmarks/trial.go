@@ -198,7 +198,12 @@ func (t *trial) spreadBatches(goroutines, size int, f func(from, to int)) {
 
 // spread calls f for each task, in contiguous shares on the given number of goroutines, and waits.
 func (t *trial) spread(goroutines int, f func(i int)) {
-	t.spreadBatches(goroutines, 1, func(i, _ int) { f(i) })
+	const batch = 32 // so that looking at the time limit costs the quickest cases nothing
+	t.spreadBatches(goroutines, batch, func(from, to int) {
+		for i := from; i < to; i++ {
+			f(i)
+		}
+	})
 }
 
 // must is for constructors, which fail only if a case is written wrongly.
