@@ -86,9 +86,6 @@ func (s *store) offer(t Task, extra int) bool {
 // bury counts a new tombstone. Sweeping only when they are half the queue keeps the cost of each
 // constant.
 func (s *store) bury() {
-	if s.sorted != nil && s.sorted.DeleteRecent(Task.isTombstone) {
-		return // one more and one fewer
-	}
 	if n := s.tombstones.Add(1); n > 0 && n%sweepEvery == 0 && 2*n > int64(s.Len()) {
 		s.sweep()
 	}

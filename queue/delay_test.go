@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/queue"
 )
 
@@ -107,6 +108,26 @@ func TestDelayTakerOutlastsOneThatLeaves(t *testing.T) {
 			assert.Equal(t, onTime(time.Minute), <-q.taken)
 		})
 	}
+}
+
+func TestDelayWakesAnotherTakerIfTheFirstDoesNotCome(t *testing.T) {
+	withDelays(t, func(t *testing.T, q delays) {
+		offerAll(t, q, time.Second)
+		q.startTaker(t.Context())
+		sorted, stuck := sortedExtras(q), make(chan struct{})
+		defer close(stuck)
+		go func() { // is woken first, and then gets no processor
+			try := func() bool {
+				if time.Since(q.start) == 0 {
+					return false
+				}
+				<-stuck
+				return true
+			}
+			assert.NoError(t, queue.TakersOf(q.Delay).Await(context.Background(), park.Forever, try, sorted.Ready))
+		}()
+		assert.Equal(t, taking{time.Second, time.Second + time.Millisecond}, <-q.taken)
+	})
 }
 
 func TestDelayServesEveryTakerOnTime(t *testing.T) {

@@ -51,14 +51,3 @@ func (q sortedExtras[T]) Exempt(exempt func(T) bool) {
 }
 
 func (q sortedExtras[T]) DeleteFunc(match func(T) bool) { q.deleteFunc(match, func(entry[T]) {}) }
-
-func (q sortedExtras[T]) DeleteRecent(match func(T) bool) (deleted bool) {
-	defer q.putters.Wake()
-	q.mu.Lock()
-	defer q.unlock()
-	h, i := &q.heaps[q.recent.heap], q.recent.position
-	if deleted = i < len(h.entries) && match(h.entries[i].item); deleted {
-		h.remove(i)
-	}
-	return deleted
-}

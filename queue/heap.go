@@ -52,8 +52,7 @@ func (h *heap[T]) breakTie(a, b *entry[T]) bool {
 	return a.arrival < b.arrival
 }
 
-// push adds e and returns its position.
-func (h *heap[T]) push(e entry[T]) int {
+func (h *heap[T]) push(e entry[T]) {
 	n := len(h.entries)
 	if n == cap(h.entries) {
 		h.relocate()
@@ -61,13 +60,9 @@ func (h *heap[T]) push(e entry[T]) int {
 	h.entries = h.entries[:n+1]
 	if h.mixed = h.mixed || n > 0 && h.before(&e, &h.entries[n-1]); !h.mixed {
 		h.entries[n] = e
-		return n
-	}
-	i := h.up(n, e)
-	if h.index != nil {
+	} else if i := h.up(n, e); h.index != nil {
 		h.index.pushed(i)
 	}
-	return i
 }
 
 // relocate moves the entries to the start of a storage that has room for as many again.

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -79,9 +81,13 @@ func (m *model) removeFunc(match func(ranked) bool) (removed []ranked) {
 }
 
 func TestAgainstModel(t *testing.T) {
-	eachKind(t, kindsBy(func(v ranked) int { return v.rank }), func(t *testing.T, k kind[ranked]) {
+	twoClocks := kind[ranked]{"Delay on two clocks", queuetest.OtherOrder, func(n int) queue.Elastic[ranked] {
+		longAgo := time.Now().Add(-time.Hour)
+		return newDelayOf(n, func(v ranked) time.Time { return longAgo.Add(time.Duration(v.rank)) }, func(v ranked) bool { return v.id%7 < 3 })
+	}}
+	eachKind(t, append(kindsBy(func(v ranked) int { return v.rank }), twoClocks), func(t *testing.T, k kind[ranked]) {
 		for seed := range uint64(12) {
-			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			runInBubble(t, fmt.Sprint("seed", seed), func(t *testing.T) {
 				rng := rand.New(rand.NewPCG(seed, 0))
 				scale := []int{3, 20, 100, 2000}[seed%4] // from one slot to several of the largest segments
 				disorder := []float64{0, 0.1, 1}[seed%3] // a heap has a path for items that come in order
@@ -96,6 +102,11 @@ func TestAgainstModel(t *testing.T) {
 			})
 		}
 	})
+}
+
+// runInBubble runs a subtest in which both clocks stand still, so that items on different clocks can tie.
+func runInBubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
 // stepBoth does one random thing, or a run of one thing, to both the queue and the model.

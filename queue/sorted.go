@@ -48,9 +48,7 @@ type sorted[T any] struct {
 	mu       countlock.Lock // counts the items, and guards the rest
 	closed   bool
 	arrivals uint64
-	// recent is where the last item went. Another may be there by now.
-	recent struct{ heap, position int }
-	heaps  [clocks]heap[T]
+	heaps    [clocks]heap[T]
 }
 
 func (q *sorted[T]) init(capacity int) {
@@ -137,7 +135,7 @@ func (q *sorted[T]) add(e entry[T], heap, extra int, evenIfClosed bool) bool {
 	}
 	e.arrival = q.arrivals
 	q.arrivals++
-	q.recent.heap, q.recent.position = heap, q.heaps[heap].push(e)
+	q.heaps[heap].push(e)
 	return true
 }
 

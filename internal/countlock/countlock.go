@@ -20,17 +20,16 @@ const (
 	flagBits = 2
 )
 
-// spins is the number of tries, each after twice the backoff of the one before, after which the holder
-// has probably been preempted or is doing something long.
-const spins = 4
-
-// Backoff spins for about half a microsecond without touching memory, so that another processor keeps
-// its cache lines. It reads no clock, which would stand still under testing/synctest.
-func Backoff() {
-	for range 2000 {
-		continue
-	}
-}
+// A goroutine that finds the lock taken stays off its cache line for a while, so that the holder runs
+// at full speed. With GOMAXPROCS 1 that is wasted, but the lock is then taken only if its holder was preempted.
+const (
+	// backoff is that while in empty turns of a loop, about half a microsecond; an eighth of it makes
+	// a busy queue up to half as fast. It is not a time, which would stand still under testing/synctest.
+	backoff = 2000
+	// spins is the number of tries, each after twice the backoff of the one before, after which the
+	// holder has probably been preempted or is doing something long.
+	spins = 4
+)
 
 // Count returns the count that was last published.
 func (l *Lock) Count() int64 { return l.word.Load() >> flagBits }
@@ -51,8 +50,8 @@ func (l *Lock) tryLock() (int64, bool) {
 func (l *Lock) lockSlow() int64 {
 	for try := 0; ; try++ {
 		if try < spins {
-			for range 1 << try {
-				Backoff()
+			for range backoff << try {
+				continue
 			}
 		} else {
 			l.sleep()

@@ -34,7 +34,7 @@ func TestContendersSleepUntilTheHolderUnlocks(t *testing.T) {
 	})
 }
 
-func TestHoldersExcludeEachOther(t *testing.T) { contend(t, 300, countlock.Backoff) }
+func TestHoldersExcludeEachOther(t *testing.T) { contend(t, 3000, func() {}) }
 
 // contend has several goroutines each call hold under one lock, and returns the number of calls.
 func contend(t *testing.T, rounds int, hold func()) int {

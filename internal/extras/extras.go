@@ -26,9 +26,6 @@ type Sorted[T any] interface {
 	Exempt(exempt func(T) bool)
 	// DeleteFunc is RemoveFunc without the result, which spares sorting it.
 	DeleteFunc(match func(T) bool)
-	// DeleteRecent removes at most one item that match accepts, and reports whether it did. It tries
-	// only the place where the latest item went, which makes undoing an Offer cheap.
-	DeleteRecent(match func(T) bool) bool
 }
 
 // Due is when an item of a delay queue can be taken.

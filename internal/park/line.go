@@ -1,5 +1,5 @@
 // Package park puts goroutines to sleep and wakes them. A [Line] is the mechanism: sleepers in
-// order, each with a value. A [Lot] is the policy on top of it that decides whom to wake, and when to spin.
+// order, each with a value. A [Lot] is the policy on top of it that decides whom to wake, and when.
 //
 // Channels and timers belong to a Line, never to the package, so a Line that is made inside a
 // testing/synctest bubble stays inside it.

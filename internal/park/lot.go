@@ -2,7 +2,6 @@ package park
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/countlock"
@@ -13,6 +12,8 @@ import (
 //
 // Every Wake wakes a sleeper, as every send on a channel does. It never counts on a waiter that is
 // awake already, because that one may be in a run queue behind goroutines that compute for 10 ms each.
+// Nor does a waiter spin: a supplier that is ahead has woken every sleeper, and pays one load per item.
+//
 // Two rules keep an item from being stranded while somebody sleeps:
 //
 //	supplier:  publish the item, then count the sleepers  (the caller, then Wake)
@@ -23,20 +24,9 @@ type Lot struct {
 	// Fair makes the Lot wake the longest sleeper first. Set it before use.
 	Fair bool
 
-	// misses counts the waits since spinning last failed, up to spinAfter. It is spinning while a waiter spins.
-	misses atomic.Int32
-	mu     countlock.Lock // counts the sleepers in line
-	line   Line[struct{}] // guarded by mu
+	mu   countlock.Lock // counts the sleepers in line
+	line Line[struct{}] // guarded by mu
 }
-
-// Spinning lets a waiter keep up with a supplier on another processor, which then has nobody to wake.
-// It is a loss if the supplier needs the spinner's processor, as in a round trip or with GOMAXPROCS 1.
-// So waiters spin, one at a time, for as long as that works, and otherwise only try it now and then.
-const (
-	spins     = 4   // looks, a backoff apart
-	spinAfter = 128 // waits, over which a failed spin comes to about 20 ns each
-	spinning  = -1
-)
 
 // Occupied reports whether anybody is asleep. A waiter that is not will look again before it sleeps.
 func (l *Lot) Occupied() bool { return l.mu.Count() != 0 }
@@ -85,13 +75,6 @@ func (l *Lot) WakeAll() {
 // [Sleeper.Sleep] does; it has then taken nothing, and has passed on any wake-up that it was given.
 func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() (T, bool), ready func() bool) (T, error) {
 	v, found := try()
-	if !found && l.startSpinning() {
-		for i := 0; i < spins && !found; i++ {
-			countlock.Backoff()
-			v, found = try()
-		}
-		l.stopSpinning(found)
-	}
 	if found {
 		return v, nil
 	}
@@ -116,27 +99,6 @@ func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() 
 func (l *Lot) Await(ctx context.Context, timeout time.Duration, try, ready func() bool) error {
 	_, err := Take(ctx, l, timeout, func() (struct{}, bool) { return struct{}{}, try() }, ready)
 	return err
-}
-
-// startSpinning reports whether the caller should spin, and if so it must call stopSpinning.
-func (l *Lot) startSpinning() bool {
-	switch n := l.misses.Load(); {
-	case n == spinning || l.Fair && l.Occupied():
-		return false
-	case n < spinAfter:
-		l.misses.CompareAndSwap(n, n+1)
-		return false
-	default:
-		return l.misses.CompareAndSwap(n, spinning)
-	}
-}
-
-func (l *Lot) stopSpinning(found bool) {
-	if found {
-		l.misses.Store(spinAfter)
-	} else {
-		l.misses.Store(0)
-	}
 }
 
 // push puts the caller in line, as s if it has slept before. It then keeps its place at the front.

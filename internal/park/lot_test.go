@@ -85,91 +85,46 @@ func TestOneWakeServesABurst(t *testing.T) {
 	})
 }
 
-// stall starts a waiter that stops in its nth try, as if it had no processor, until resume is called.
-func (k *tokens) stall(t *testing.T, n int) (resume func()) {
-	gate := make(chan struct{})
-	try := func() bool {
-		if n--; n == 0 {
-			<-gate
-		}
-		return k.try()
-	}
-	go func() { assert.NoError(t, k.Await(t.Context(), park.Forever, try, k.ready)) }()
-	synctest.Wait()
-	return func() { close(gate) }
-}
-
-// primeSpinning fails waits until one of them spins, and lets that one succeed, so that the next spins too.
-func (k *tokens) primeSpinning(t *testing.T) {
-	for range 1000 {
-		tries := 0
-		if k.Await(t.Context(), 0, func() bool { tries++; return tries > 1 }, k.ready) == nil {
-			return
-		}
-	}
-	t.Fatal("no waiter spins")
-}
-
-func TestWaiterThatIsNotRunningKeepsNobodyAsleep(t *testing.T) {
-	for name, spins := range map[string]bool{"woken": false, "spinning": true} {
-		withTokens(t, false, func(t *testing.T, k *tokens) {
-			k.startWaiter(t.Context(), 1)
-			if spins {
-				k.primeSpinning(t)
-			}
-			resume := k.stall(t, 2)
-			if !spins {
-				k.Wake()
-				synctest.Wait()
-			}
-			k.supply(1)
-			synctest.Wait()
-			assert.Len(t, k.served, 1, name)
-			k.supply(1)
-			resume()
-		})
-	}
-}
-
-func TestSpinningIsRareWhileItFails(t *testing.T) {
+func TestWokenWaiterThatIsNotRunningKeepsNobodyAsleep(t *testing.T) {
 	withTokens(t, false, func(t *testing.T, k *tokens) {
-		tries := func(waits int) (n int) {
-			for range waits {
-				require.ErrorIs(t, k.Await(t.Context(), 0, func() bool { n++; return false }, k.ready), park.ErrTimeout)
+		k.startWaiter(t.Context(), 1)
+		processor := make(chan struct{})
+		woken := false // the first try comes before the sleep
+		slowTry := func() bool {
+			if woken {
+				<-processor
 			}
-			return n
+			woken = true
+			return k.try()
 		}
-		assert.Equal(t, 10, tries(10), "a new Lot does not spin")
-		assert.Less(t, tries(1000), 1100)
-		k.primeSpinning(t)
-		assert.Greater(t, tries(1), 1, "after a spin that worked")
-		assert.Equal(t, 10, tries(10), "after one that did not")
+		go func() { assert.NoError(t, k.Await(t.Context(), park.Forever, slowTry, k.ready)) }()
+		for range 2 {
+			synctest.Wait()
+			assert.Empty(t, k.served)
+			k.supply(1)
+		}
+		synctest.Wait()
+		assert.Len(t, k.served, 1)
+		close(processor)
 	})
 }
 
-// The supplier comes just after the waiter's nth look, for every n up to its falling asleep.
+// The supplier comes just after each of the two looks that a waiter takes before it sleeps.
 func TestSupplyAtAnyMomentIsFound(t *testing.T) {
-	for _, spins := range []bool{false, true} {
-		for n, supplied := 1, true; supplied; n++ {
-			withTokens(t, false, func(t *testing.T, k *tokens) {
-				if spins {
-					k.primeSpinning(t)
-				}
-				looks := 0
-				counted := func(look func() bool) func() bool {
-					return func() bool {
-						found := look()
-						if looks++; looks == n {
-							k.supply(1)
-						}
-						return found
+	for n := 1; n <= 2; n++ {
+		withTokens(t, false, func(t *testing.T, k *tokens) {
+			looks := 0
+			counted := func(look func() bool) func() bool {
+				return func() bool {
+					found := look()
+					if looks++; looks == n {
+						k.supply(1)
 					}
+					return found
 				}
-				err := k.Await(t.Context(), time.Hour, counted(k.try), counted(k.ready))
-				supplied = looks >= n
-				assert.Equal(t, supplied, err == nil, "look %d", n)
-			})
-		}
+			}
+			assert.NoError(t, k.Await(t.Context(), time.Hour, counted(k.try), counted(k.ready)), "look %d", n)
+		})
 	}
 }
 
