@@ -8,6 +8,7 @@ package park
 import (
 	"context"
 	"errors"
+	"iter"
 	"time"
 
 	"github.com/executor/executor/internal/list"
@@ -44,6 +45,9 @@ func (s *Sleeper[T]) Wake() {
 	default:
 	}
 }
+
+// C returns the channel that holds the wake-up, for a caller that sleeps in a select of its own.
+func (s *Sleeper[T]) C() <-chan struct{} { return s.wake }
 
 // Woken reports whether Sleep would find a wake-up.
 func (s *Sleeper[T]) Woken() bool { return len(s.wake) > 0 }
@@ -127,6 +131,9 @@ func (l *Line[T]) Push(s *Sleeper[T], front bool) {
 
 // Front returns the first sleeper, or nil.
 func (l *Line[T]) Front() *Sleeper[T] { return sleeperAt(l.waiting.Front()) }
+
+// All yields the sleepers from front to back.
+func (l *Line[T]) All() iter.Seq[*Sleeper[T]] { return l.waiting.All() }
 
 // Back returns the last sleeper, or nil.
 func (l *Line[T]) Back() *Sleeper[T] { return sleeperAt(l.waiting.Back()) }
