@@ -57,20 +57,20 @@ func (c ctl) workers() int { return int(c & maxWorkers) }
 type ctlWord struct{ word atomic.Int32 }
 
 func (w *ctlWord) load() ctl                 { return ctl(w.word.Load()) }
+func (w *ctlWord) workers() int              { return w.load().workers() }
 func (w *ctlWord) store(c ctl)               { w.word.Store(int32(c)) }
 func (w *ctlWord) replace(old, c ctl) bool   { return w.word.CompareAndSwap(int32(old), int32(c)) }
 func (w *ctlWord) addWorker(old ctl) bool    { return w.replace(old, old+1) }
-func (w *ctlWord) retireWorker(old ctl) bool { return w.replace(old, old-1) }
+func (w *ctlWord) removeWorker(old ctl) bool { return w.replace(old, old-1) }
 func (w *ctlWord) loseWorker()               { w.word.Add(-1) }
 
-// advanceRunState raises the state to target, unless it is there or past it.
+// advanceRunState raises the state to target, unless it is there or past it, and shuts out new tasks.
 func (p *Pool) advanceRunState(target State) {
-	for {
-		c := p.ctl.load()
-		if c.state() >= target || p.ctl.replace(c, ctlOf(target, c.workers())) {
-			return
-		}
+	for c := p.ctl.load(); c.state() < target && !p.ctl.replace(c, ctlOf(target, c.workers())); {
+		c = p.ctl.load()
 	}
+	p.queue.close()
+	p.capacityChanged()
 }
 
 // State returns the pool's state.

@@ -9,6 +9,6 @@
 // once, and a drop always settles the task's [Future] and calls its [OnDrop]. A panic ends only its
 // task, and goes to the failure handler.
 //
-// Tasks, hooks, handlers, policies and factories run under no lock and may call the pool, but must
-// not wait for it to terminate.
+// Tasks, hooks, handlers, policies and factories run under no lock and may call the pool. A task
+// may wait for other tasks of its pool: if every worker is waiting, each runs what it waits for.
 package executor

@@ -1,28 +1,54 @@
 package executor
 
-// drop is the one place where an accepted task ends without running. The caller has claimed t, and
-// keeps the pool from terminating. A worker passes its tally, to be busy while user code runs.
-func (p *Pool) drop(t Task, cause error, tally *tally) {
-	p.dropped.Add(1)
-	onDrop := t.options().onDrop
-	timed := p.isTimed(t)
+import (
+	"cmp"
+
+	"github.com/executor/executor/internal/task"
+)
+
+// drop is the one place where an accepted task ends without running. The caller has claimed t, and is a
+// worker or has pinned the pool, so the pool cannot terminate before OnDrop has returned.
+func (p *Pool) drop(t Task, cause error) {
+	p.settleDropped(t, cause)
+	p.tellDropped(t, cause)
+}
+
+// settleDropped is the half of a drop that runs none of the user's code.
+func (p *Pool) settleDropped(t Task, cause error) {
+	p.counts.Dropped.Add(1)
 	if j := t.job(); j != nil {
-		j.owner.finish(Dropped, cause)
+		j.Owner.Finish(task.Dropped, cause)
 	}
-	if onDrop == nil && !timed {
+}
+
+func (p *Pool) tellDropped(t Task, cause error) {
+	if !p.hasDropListeners(t) {
 		return
 	}
-	if tally != nil {
-		tally.started.Add(1)
-		defer tally.aborted.Add(1)
+	p.asRunner(nil, func(*runner) {
+		if onDrop := t.options().OnDrop; onDrop != nil {
+			defer p.protect(t, func() { onDrop(cause) })
+		}
+		if p.isTimed(t) {
+			now := p.shared.Now()
+			p.notifyObservers(t, now, now, Dropped, cause)
+		}
+	})
+}
+
+func (p *Pool) hasDropListeners(t Task) bool { return t.options().OnDrop != nil || p.isTimed(t) }
+
+// dropOnWorker drops a task that a worker has taken. The worker is free as the future settles, but not
+// while it runs the user's code.
+func (p *Pool) dropOnWorker(t Task, cause error) {
+	p.releaseTicket()
+	p.settleDropped(t, cause)
+	if p.hasDropListeners(t) {
+		if p.counts.Force() {
+			defer p.releaseTicket()
+		}
 		p.ensureWorker()
-	}
-	if onDrop != nil {
-		defer p.protect(t, func() { onDrop(cause) })
-	}
-	if timed {
-		now := p.now()
-		p.observe(t, now, now, Dropped, cause)
+		p.tellDropped(t, cause)
 	}
 }
 
@@ -32,60 +58,105 @@ const (
 	unasked = false
 )
 
-// dropAll drops the tasks in order, all of them even if a callback calls Goexit.
+// dropAll drops the tasks in order.
 func (p *Pool) dropAll(tasks []Task, cause error, asked bool) {
+	forEach(tasks, func(t Task) {
+		defer p.drop(t, cause)
+		if !asked {
+			p.report(t, cause)
+		}
+	})
+}
+
+// forEach calls fn for all the tasks, even if it calls Goexit.
+func forEach(tasks []Task, fn func(Task)) {
 	defer func() {
 		if len(tasks) > 0 {
-			p.dropAll(tasks, cause, asked)
+			forEach(tasks, fn)
 		}
 	}()
 	for len(tasks) > 0 {
 		t := tasks[0]
 		tasks = tasks[1:]
-		if asked {
-			p.drop(t, cause, nil)
-		} else {
-			p.dropUnasked(t, cause)
+		fn(t)
+	}
+}
+
+// claimWaiting claims a job wherever it waits, and frees the room that it takes there.
+func (p *Pool) claimWaiting(j *task.Job) bool {
+	if !p.queue.claimJob(j) {
+		return false
+	}
+	if j.Location() == task.Queued {
+		p.queue.addTombstone()
+	}
+	if j.Location() != task.Held {
+		p.releaseTicket()
+		p.releaseLastWorker()
+	}
+	return true
+}
+
+// dropJob drops j, unless it has been claimed.
+func (p *Pool) dropJob(j *task.Job, cause error) bool {
+	if j.Claimed() {
+		return false
+	}
+	defer p.pin().unpin()
+	if !p.claimWaiting(j) {
+		return false
+	}
+	p.drop(taskOf(j), cause)
+	return true
+}
+
+// dropEnded drops the waiting jobs of a context that has ended. It settles them all before it calls any
+// OnDrop, so that a slow one holds up no future. A pool that is stopping hands them back instead.
+func (p *Pool) dropEnded(jobs []*task.Job) {
+	defer p.pin().unpin()
+	var dropped []Task
+	for _, j := range jobs {
+		if cause := j.ParentError(); cause != nil && p.State() < Stopping && p.claimWaiting(j) {
+			p.settleDropped(taskOf(j), cause)
+			dropped = append(dropped, taskOf(j))
 		}
 	}
+	forEach(dropped, func(t Task) { p.tellDropped(t, t.job().ParentError()) })
 }
 
-func (p *Pool) dropUnasked(t Task, cause error) {
-	defer p.drop(t, cause, nil)
-	p.report(t, cause)
-}
-
-// roomMade follows the removal of waiting tasks by anyone but a worker.
-func (p *Pool) roomMade() {
-	if p.blocked.Load() > 0 {
-		p.admitBlocked()
-		p.nudgeBlocked()
+// withdraw takes the queued tasks that match accepts out of the pool. The caller must drop them.
+func (p *Pool) withdraw(match func(Task) bool) []Task {
+	tasks := p.queue.withdraw(match)
+	for range tasks {
+		p.counts.Release()
 	}
+	p.capacityChanged()
 	p.releaseLastWorker()
+	return tasks
 }
 
 // Remove drops the queued tasks that match accepts, with [ErrDiscarded], and returns them in the
 // order in which they would have run. match runs under the queue's lock and must not call the pool.
 // A nil match removes nothing.
 func (p *Pool) Remove(match func(Task) bool) []Task {
-	if match == nil {
+	if match == nil || p.check() != nil {
 		return nil
 	}
-	p.watchQueued()
-	return p.remove(match, ErrDiscarded)
+	var panicked any // goes on only when what has been matched has been dropped
+	tasks := p.remove(func(t Task) bool {
+		defer func() { panicked = cmp.Or(panicked, recover()) }()
+		return panicked == nil && match(t)
+	}, ErrDiscarded, asked)
+	if panicked != nil {
+		panic(panicked)
+	}
+	return tasks
 }
 
-func (p *Pool) remove(match func(Task) bool, cause error) (tasks []Task) {
-	p.hold()
-	defer p.release()
-	var queued []Task
-	defer func() { // even if match panics on the ready list
-		if tasks == nil {
-			tasks = queued
-		}
-		p.roomMade()
-		p.dropAll(tasks, cause, asked)
-	}()
-	queued = p.queue.withdraw(match)
-	return inTurn(p.ready.Load().withdraw(match), queued)
+// remove leaves a task whose context has ended to be dropped for that reason.
+func (p *Pool) remove(match func(Task) bool, cause error, asked bool) []Task {
+	defer p.pin().unpin()
+	tasks := p.withdraw(func(t Task) bool { return t.job().ParentError() == nil && match(t) })
+	p.dropAll(tasks, cause, asked)
+	return tasks
 }

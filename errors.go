@@ -1,26 +1,28 @@
 package executor
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
+
+	"github.com/executor/executor/internal/task"
 )
 
 // Match these with [errors.Is].
 var (
 	// ErrSaturated means that the workers were all busy and the queue was full.
-	ErrSaturated = errors.New("executor: pool is saturated")
+	ErrSaturated = task.ErrSaturated
 	// ErrShutdown means that the pool refused, dropped or cancelled a task because it has shut down.
-	ErrShutdown = errors.New("executor: pool has shut down")
+	ErrShutdown = task.ErrShutdown
 	// ErrDiscarded means that a policy or [Pool.Remove] dropped the task.
-	ErrDiscarded = errors.New("executor: task was discarded")
+	ErrDiscarded = task.ErrDiscarded
 	// ErrGoexit means that a task, hook or factory called [runtime.Goexit].
 	ErrGoexit = errors.New("executor: runtime.Goexit was called")
+	// ErrSelfWait means that a task, hook, handler or OnDrop asked to wait for its own pool to terminate,
+	// which the pool cannot do before that code has returned.
+	ErrSelfWait = errors.New("executor: cannot wait for the pool to terminate from code that the pool is running")
 )
-
-// errFinished is the cause with which a context ends once its task or group has.
-var errFinished = fmt.Errorf("executor: work has finished: %w", context.Canceled)
 
 // PanicError is a panic that the pool recovered.
 type PanicError struct {
@@ -60,21 +62,51 @@ func (e *saturatedError) Error() string {
 
 func (e *saturatedError) Unwrap() error { return ErrSaturated }
 
-// contextError returns an error that matches both ctx's error and its cause, or nil.
-func contextError(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
-	}
-	cause := context.Cause(ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
+// notMade is the error of a zero value that needed a constructor.
+func notMade(typeName, constructor string) error {
+	return fmt.Errorf("executor: this %s is the zero value; get one from %s", typeName, constructor)
 }
 
 func nilArgument(name string) error { return fmt.Errorf("executor: %s is nil", name) }
 
 func badArgument[T any](name string, got T, want string) error {
 	return fmt.Errorf("executor: %s is %v, want %s", name, got, want)
+}
+
+// protect calls user code that has no result, and reports a panic or Goexit in it.
+func (p *Pool) protect(t Task, fn func()) { p.protectEach(t, 0, 1, func(int) { fn() }) }
+
+// protectEach is protect for the calls from i up to n. It makes them all, however each ends.
+func (p *Pool) protectEach(t Task, i, n int, call func(i int)) {
+	defer func() {
+		if i < n {
+			defer p.protectEach(t, i+1, n, call)
+			p.report(t, abruptEnd(recover()))
+		}
+	}()
+	for ; i < n; i++ {
+		call(i)
+	}
+}
+
+// report passes a failure to the handler, or logs it if there is none or the handler panics.
+func (p *Pool) report(t Task, err error) {
+	if p.onFailure == nil {
+		p.log(t, err)
+		return
+	}
+	defer func() {
+		if v := recover(); v != nil {
+			p.log(t, errors.Join(abruptEnd(v), err))
+		}
+	}()
+	p.asRunner(nil, func(*runner) { p.onFailure(t, err) })
+}
+
+func (p *Pool) log(t Task, err error) {
+	attrs := []slog.Attr{slog.String("pool", p.Name()), slog.String("task", t.Name()), slog.Any("error", err)}
+	if panicked := (*PanicError)(nil); errors.As(err, &panicked) {
+		attrs = append(attrs, slog.String("stack", string(panicked.Stack)))
+	}
+	slog.LogAttrs(t.Context(), slog.LevelError, "executor: failure", attrs...)
 }

@@ -7,8 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/executor/executor/factory"
-	"github.com/executor/executor/internal/park"
+	"github.com/executor/executor/internal/counts"
+	"github.com/executor/executor/internal/stall"
+	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/queue"
 )
 
@@ -23,7 +24,7 @@ type Executor interface {
 	// Observe is [Pool.Observe].
 	Observe(fn func(Timing)) (stop func(), err error)
 
-	engine() *Pool
+	engine() (task.Engine, error)
 }
 
 // Pool runs tasks on a bounded set of worker goroutines. It is safe for concurrent use.
@@ -31,39 +32,18 @@ type Executor interface {
 // A task goes to a new worker while there are fewer than core, then to the queue, then to a new
 // worker while there are fewer than maximum, and failing all that to the rejection policy.
 type Pool struct {
-	// These are fixed by the constructor.
-	name      string
-	preset    preset
-	growFirst bool
-	factories []factory.Factory // those given, which follow factory.Labels
-	hooks     []Hooks
-	onFailure func(Task, error)
-	origin    time.Time
-	tallies   tallies
-	outside   host // hosts the tasks that run on a submitter
-	done      chan struct{}
+	fixed             // what the constructor decided
+	shared  task.Pool // the name and the clock
+	outside *task.Env // for the tasks that run on a submitter
+	done    chan struct{}
 
-	// These are read for every task and seldom written.
-	ctl       ctlWord
-	settings  atomic.Pointer[settings] // written under mainLock
-	interrupt atomic.Pointer[interrupt]
-	ready     atomic.Pointer[store] // see resume; nil until needed
-	blocked   atomic.Int32          // the length of waitLine; written under its lock
-	watching  atomic.Int32          // see watchQueued
-	queue     store
-
-	_    park.Pad
-	gate atomic.Int32 // submitters between their look at the state and their Offer; see enter
-	_    park.Pad
-
-	holds      atomic.Int32 // see hold
-	preparing  atomic.Int32 // workers without a task that are still inside a user's factory
-	sealed     atomic.Bool  // see seal
-	lingering  atomic.Bool  // the last worker has expired, and stays for tasks that are not due
-	rejected   atomic.Uint64
-	dropped    atomic.Uint64
-	waitLine   waitLine
-	dependents dependents
+	ctl      ctlWord
+	settings atomic.Pointer[settings] // written under mainLock
+	queue    runQueue
+	counts   counts.Counts
+	blocked  waitLine
+	stalls   stall.Detector
+	pins     pins
 
 	mainLock sync.Mutex
 	workers  workerSet // guarded by mainLock
@@ -80,60 +60,47 @@ func New(core, maximum int, q queue.BlockingQueue[Task], opts ...Option) (*Pool,
 	if n := q.Len(); n != 0 {
 		return nil, badArgument("queue length", n, "0")
 	}
-	return newPool(general, core, maximum, opts, func(_ *Pool, c *config) (queue.BlockingQueue[Task], error) {
-		if c.capacity != nil {
-			return nil, errors.New("executor: WithQueueCapacity is for the presets; New takes the capacity from its queue")
-		}
-		return q, nil
-	})
+	c, err := newConfig(core, maximum, fixed{}, opts)
+	if err != nil {
+		return nil, err
+	}
+	if c.capacity != nil {
+		return nil, errors.New("executor: WithQueueCapacity is for the presets; New takes the capacity from its queue")
+	}
+	return newPool(c, q), nil
 }
 
-func newPool(kind preset, core, maximum int, opts []Option, newQueue func(*Pool, *config) (queue.BlockingQueue[Task], error)) (*Pool, error) {
-	c, err := newConfig(kind, core, maximum, opts)
-	if err != nil {
-		return nil, err
-	}
-	p := &Pool{
-		name:      c.name,
-		preset:    kind,
-		growFirst: c.growFirst,
-		factories: c.factories,
-		hooks:     c.hooks,
-		onFailure: c.onFailure,
-		origin:    time.Now().Add(-1), // so that now is never 0
-		tallies:   newTallies(),
-		done:      make(chan struct{}),
-	}
-	q, err := newQueue(p, c)
-	if err != nil {
-		return nil, err
-	}
-	p.queue.init(q, inQueue)
-	if p.queue.builtIn != nil {
-		p.gate.Store(1)
-	}
-	p.outside.init(p, nil, p.tallies.of(0))
-	p.settings.Store(&c.settings)
+func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
+	p := &Pool{fixed: c.fixed, shared: c.shared, done: make(chan struct{})}
+	p.outside = task.NewEnv(&p.shared)
 	p.ctl.store(ctlOf(Running, 0))
-	return p, nil
+	p.settings.Store(&c.settings)
+	p.counts.Init()
+	p.queue.init(q, &p.ctl, p.dropEnded)
+	p.stalls.Workers = p.ctl.workers
+	return p
 }
 
-func (p *Pool) engine() *Pool { return p }
-
-func engineOf(e Executor) (*Pool, error) {
-	if e != nil {
-		if p := e.engine(); p != nil {
-			return p, nil
-		}
+// check returns an error if no constructor made p.
+func (p *Pool) check() error {
+	if p != nil && p.done != nil {
+		return nil
 	}
-	return nil, nilArgument("executor")
+	return p.notMade()
+}
+
+func (p *Pool) notMade() error {
+	switch {
+	case p == nil:
+		return nilArgument("executor")
+	case p.dueOrder:
+		return notMade("ScheduledPool", "NewScheduled")
+	}
+	return notMade("Pool", "New, NewFixed, NewCached or NewSingle")
 }
 
 // Name returns the name given by [WithName].
-func (p *Pool) Name() string { return p.name }
-
-// now is the pool's clock, in nanoseconds.
-func (p *Pool) now() int64 { return int64(time.Since(p.origin)) }
+func (p *Pool) Name() string { return p.shared.Name }
 
 // Execute hands fn off to the pool. If it returns an error, fn never runs. Otherwise fn runs once
 // or is dropped once, and what the caller did before the call happens before fn starts.
@@ -143,82 +110,160 @@ func (p *Pool) now() int64 { return int64(time.Since(p.origin)) }
 // a request hands off outlives the request. To wait for room even after the request has ended, pass
 // [context.WithoutCancel] of its context.
 func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...TaskOption) error {
+	err := p.check()
+	if err != nil {
+		return err
+	}
 	t := Task{fn: fn}
-	if fn == nil || !isBackground(ctx) || len(opts) > 0 || p.settings.Load().observers != nil {
-		var err error
+	if fn == nil || !task.IsEmpty(ctx) || len(opts) > 0 || p.settings.Load().observers != nil {
 		if t, err = p.newTask(ctx, fn, opts); err != nil {
 			return err
 		}
 	}
-	return p.execute(ctx, t)
+	return p.execute(ctx, t, task.AskPolicy)
 }
 
-// execute admits t, or lets the policy decide.
-func (p *Pool) execute(ctx context.Context, t Task) error {
-	if p.blocked.Load() == 0 || !p.mustLineUp(ctx, t) {
+// execute admits t, or does as whenFull says.
+func (p *Pool) execute(ctx context.Context, t Task, whenFull task.WhenFull) error {
+	if p.blocked.isEmpty() || !p.mustLineUp(ctx, t, whenFull) {
 		if admitted, err := p.admit(t); admitted || err != nil {
 			return err
 		}
 	}
-	return p.reject(ctx, t)
+	switch whenFull {
+	case task.WaitForRoom:
+		return p.awaitRoom(ctx, t)
+	case task.Overflow:
+		return p.overflow(t)
+	case task.Refuse:
+		return p.saturated()
+	default:
+		return p.reject(ctx, t)
+	}
 }
 
 // admit gives t to a worker or the queue. It reports false, and no error, if the pool is saturated.
-func (p *Pool) admit(t Task) (admitted bool, err error) {
-	// 1. A new worker while below core, or under grow-first while none is spare.
-	workers, s := p.ctl.load().workers(), p.settings.Load()
-	switch {
-	case workers < max(s.core, 1):
-		admitted, err = p.startWorker(t, toCoreOrOne)
-	case p.growFirst && workers < s.maximum && p.spareWorkers() <= 0:
-		admitted, err = p.startWorker(t, toMaximum)
+func (p *Pool) admit(t Task) (bool, error) {
+	if p.State() < t.refusedFrom() && p.takeTicket(t) {
+		return p.place(t)
 	}
-	mayGrow := err == nil
-	if err != nil {
-		err = p.factoryFailed(t, err)
+	if p.State() >= t.refusedFrom() {
+		return false, ErrShutdown
 	}
+	return false, nil
+}
 
-	// 2. The queue.
-	if !admitted && err == nil {
-		admitted, err = p.enqueue(t, 0)
+// takeTicket counts t as unfinished, if there is room for it: the pool holds maximum + capacity tasks.
+// Going by that count, and not by the queue, means that a task need not wait for a free worker to wake
+// and make room, and that a cancelled task takes none.
+func (p *Pool) takeTicket(t Task) bool {
+	maximum, capacity := p.settings.Load().maximum, p.queue.capacity()
+	if p.counts.Take(int64(maximum) + capacity) {
+		return true
 	}
+	switch workers := p.ctl.workers(); {
+	case workers > maximum: // the tasks of surplus workers take no room in the queue
+		return int64(p.queue.len()) < capacity && p.counts.Take(int64(workers)+capacity)
+	case workers < maximum && p.counts.Exceeds(int64(maximum)+capacity): // an overfull queue stops no new worker
+		return p.counts.Force()
+	default: // nor does it keep a due task from a worker that has nothing due to run
+		return p.overtakesQueue(t) && p.counts.Take(int64(workers+p.queue.len()))
+	}
+}
 
-	// 3. A new worker while below maximum.
-	if !admitted && err == nil {
-		admitted, err = p.admitFull(t, mayGrow)
+// place takes a task that has a ticket through the steps of admission. If it fails, it gives the ticket back.
+func (p *Pool) place(t Task) (placed bool, err error) {
+	// 1. A new worker while below core.
+	if p.ctl.workers() < max(p.settings.Load().core, 1) {
+		placed, err = p.startWorker(t, toCoreOrOne)
 	}
-	return admitted, err
+	// 2. A new worker while below maximum, if the queue has no room or the pool grows first.
+	if !placed && err == nil {
+		if needed := p.workersNeeded(); needed > 0 {
+			placed, err = p.startWorker(t, bound(needed))
+		}
+	}
+	// 3. The queue. Only one that holds tasks back can be full now, and then a new worker is the last resort.
+	if !placed && err == nil {
+		if placed, err = p.enqueue(t); !placed && err == nil {
+			placed, err = p.startWorker(t, toMaximum)
+		}
+	}
+	if placed {
+		return true, nil
+	}
+	p.releaseTicket()
+	if failure, ok := err.(factoryError); ok { //nolint:errorlint // from addWorker, unwrapped
+		return p.placeWithoutGrowing(t, failure)
+	}
+	return false, err
 }
 
 // startWorker adds a worker for t, and reports whether the worker took t. Where t may not skip the
 // queue, the worker starts without it.
 func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
-	if p.preset.keepsOrder() && p.State() < t.refusedFrom() && (!p.isDue(t) || !p.isEmpty()) {
-		_, err := p.addWorker(Task{}, bound, &t)
+	if p.keepsOrder && p.State() < t.refusedFrom() && (!p.isDue(t) || !p.queue.isEmpty()) {
+		_, err := p.addWorker(Task{}, bound, awaitFactories)
 		return false, err
 	}
-	return p.addWorker(t, bound, &t)
+	return p.addWorker(t, bound, awaitFactories)
 }
 
-// enqueue offers t to the queue, as if its capacity were larger by extra.
-func (p *Pool) enqueue(t Task, extra int) (queued bool, _ error) {
-	if p.queue.builtIn != nil && extra == 0 && p.State() == Running {
-		t.placeIn(inQueue)
-		queued = p.queue.Offer(t) // inside the gate until the queue is sealed
-		// With room in the queue, it may be an earlier pool that sealed it.
-		if !queued && p.State() == Running && p.queue.Len() >= p.queue.Cap() {
-			return false, nil
-		}
-	}
-	if !queued {
-		if !p.enter(t.refusedFrom()) {
-			return false, ErrShutdown
-		}
-		queued = p.queue.offer(t, extra)
-		p.leave()
-	}
+// enqueue queues a task that has a ticket.
+func (p *Pool) enqueue(t Task) (bool, error) {
+	queued, err := p.queue.offer(t, p.dueOrder && p.isDue(t))
 	if queued {
-		p.ensureWorker()
+		p.afterEnqueue(t)
 	}
-	return queued, nil
+	return queued, err
 }
+
+func (p *Pool) afterEnqueue(t Task) {
+	if j := t.job(); j != nil {
+		p.queue.watchQueued(j)
+	}
+	p.ensureWorker()
+	p.stalls.Changed()
+}
+
+// overflow queues a new task that may be neither refused nor kept waiting.
+func (p *Pool) overflow(t Task) error {
+	if !p.forceEnqueue(t, t.refusedFrom()) {
+		return ErrShutdown
+	}
+	return nil
+}
+
+// forceEnqueue queues t whatever the capacity, unless the pool has reached the given state.
+func (p *Pool) forceEnqueue(t Task, refusedFrom State) bool {
+	if p.State() >= refusedFrom || !p.counts.Force() {
+		return false
+	}
+	queued, err := p.queue.force(t, refusedFrom)
+	if queued {
+		p.afterEnqueue(t)
+	} else {
+		p.releaseTicket()
+	}
+	return err == nil
+}
+
+// releaseTicket follows a task that leaves the pool without having run on a worker.
+func (p *Pool) releaseTicket() {
+	p.counts.Release()
+	p.capacityChanged()
+	p.tryTerminate()
+}
+
+// isDue reports whether t may start now.
+func (p *Pool) isDue(t Task) bool { return p.untilDue(t) <= 0 }
+
+func (p *Pool) untilDue(t Task) time.Duration {
+	if j := t.job(); j.Is(task.Delayed) {
+		return time.Duration(j.Due - p.shared.Now())
+	}
+	return 0
+}
+
+// overtakesQueue reports whether t is due and nothing in the queue is.
+func (p *Pool) overtakesQueue(t Task) bool { return p.dueOrder && p.isDue(t) && !p.queue.hasDue() }

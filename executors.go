@@ -1,6 +1,11 @@
 package executor
 
 import (
+	"errors"
+
+	"github.com/executor/executor/factory"
+	"github.com/executor/executor/internal/extras"
+	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/queue"
 )
 
@@ -10,61 +15,80 @@ const (
 	cachedWorkers  = 1 << 20
 )
 
-// preset is what a pool promises beyond the general rules.
-type preset uint8
-
-const (
-	general preset = iota
-	single
-	scheduled
-)
-
-// keepsOrder reports whether no task may overtake the queue on its way to a new worker.
-func (k preset) keepsOrder() bool { return k != general }
-
 // NewFixed returns a pool of up to n workers that never expire, over a queue of 16,777,216 tasks.
 func NewFixed(n int, opts ...Option) (*Pool, error) {
 	if n < 1 {
 		return nil, badArgument("the number of workers", n, "at least 1")
 	}
-	return newPool(general, n, n, opts, fifoQueue(presetCapacity))
+	return newFIFOPool(n, n, presetCapacity, fixed{}, opts)
 }
 
 // NewCached returns a pool without a queue. It starts a worker whenever none is free, up to
-// 1,048,576, and retires each after the keep-alive.
+// 1,048,576, and retires each after the keep-alive. If it is given a queue, it uses that only at its maximum.
 func NewCached(opts ...Option) (*Pool, error) {
-	return newPool(general, 0, cachedWorkers, opts, fifoQueue(0))
+	return newFIFOPool(0, cachedWorkers, 0, fixed{growFirst: true}, opts)
 }
 
 // NewSingle returns a pool that runs one task at a time, in the order of submission, over a queue
-// of 16,777,216 tasks. Only Join overtakes. It refuses resizing and the caller-runs policy.
+// of 16,777,216 tasks. Only a task that the running one waits for overtakes. It refuses resizing and the
+// caller-runs policy.
 func NewSingle(opts ...Option) (*Pool, error) {
-	return newPool(single, 1, 1, opts, fifoQueue(presetCapacity))
+	return newFIFOPool(1, 1, presetCapacity, fixed{keepsOrder: true, serial: true}, opts)
+}
+
+func newFIFOPool(core, maximum, capacity int, preset fixed, opts []Option) (*Pool, error) {
+	c, err := newConfig(core, maximum, preset, opts)
+	if err != nil {
+		return nil, err
+	}
+	if capacity = c.capacityOr(capacity); capacity == 0 {
+		return newPool(c, queue.NewSynchronous[Task]()), nil
+	}
+	return newPool(c, queue.NewLinked[Task](capacity)), nil
 }
 
 // NewScheduled returns a pool of core workers over a queue of 16,777,216 tasks in order of their
 // due times. With core 0 it has one worker while it has tasks.
 func NewScheduled(core int, opts ...Option) (*ScheduledPool, error) {
-	s := new(ScheduledPool)
-	p, err := newPool(scheduled, core, max(core, 1), opts, func(p *Pool, c *config) (queue.BlockingQueue[Task], error) {
-		capacity := c.capacityOr(presetCapacity)
-		if capacity == 0 {
-			return nil, badArgument("queue capacity", 0, "at least 1 in a scheduled pool")
-		}
-		return p.delayQueue(capacity), nil
-	})
+	c, err := newConfig(core, max(core, 1), fixed{keepsOrder: true, dueOrder: true}, opts)
 	if err != nil {
 		return nil, err
 	}
-	s.pool = p
-	return s, nil
+	capacity := c.capacityOr(presetCapacity)
+	if capacity == 0 {
+		return nil, badArgument("queue capacity", 0, "at least 1 in a scheduled pool")
+	}
+	q := extras.NewDelay(queue.NewDelay[Task], capacity, c.shared.Origin, func(t Task) extras.Due {
+		if j := t.job(); j.Is(task.Delayed) {
+			return extras.Due{At: j.Due}
+		}
+		return extras.Due{At: c.shared.Now()}
+	})
+	return &ScheduledPool{newPool(c, q)}, nil
 }
 
-func fifoQueue(capacity int) func(*Pool, *config) (queue.BlockingQueue[Task], error) {
-	return func(_ *Pool, c *config) (queue.BlockingQueue[Task], error) {
-		if n := c.capacityOr(capacity); n > 0 {
-			return queue.NewLinked[Task](n), nil
-		}
-		return queue.NewSynchronous[Task](), nil
+// fixed is the part of a pool's configuration that never changes.
+type fixed struct {
+	// A preset promises these.
+	keepsOrder bool // no task skips the queue on its way to a new worker
+	serial     bool // no two tasks ever run at once
+	dueOrder   bool // the queue yields tasks by their due times
+
+	growFirst    bool
+	dropDelayed  bool
+	keepPeriodic bool
+	factories    []factory.Factory // those given, which follow factory.Labels
+	hooks        []Hooks
+	onFailure    func(Task, error)
+}
+
+// checkOptions finds the options that can have no effect on this kind of pool.
+func (f *fixed) checkOptions() error {
+	switch {
+	case !f.dueOrder && (f.dropDelayed || f.keepPeriodic):
+		return errors.New("executor: WithDropDelayedOnShutdown and WithKeepPeriodicOnShutdown are for NewScheduled")
+	case f.keepsOrder && f.growFirst:
+		return errors.New("executor: WithGrowFirst has no effect on NewSingle or NewScheduled, which never grow past core")
 	}
+	return nil
 }

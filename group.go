@@ -1,23 +1,41 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/executor/executor/internal/lanes"
+	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/task"
 )
 
 // Group runs functions on a shared pool and waits for them, as errgroup does on goroutines of its
 // own. Saturation never fails a group, whatever the pool's policy. It is safe for concurrent use.
 type Group struct {
+	// Submitters write these.
+	mu      sync.Mutex
+	added   int64                 // guarded by mu
+	tracked list.List[*groupTask] // guarded by mu: some tasks, among them all that have not started
+	sweepAt int                   // guarded by mu: the length at which tracked is next rid of the others
+	errs    []error               // guarded by mu
+	idle    chan struct{}         // guarded by mu: closed, and set to nil, when nothing is unfinished
+
 	groupOptions
-	backlog backlog
-	lane    lane
+	engine  task.Engine
 	parent  context.Context
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	invalid error   // a bad argument to NewGroup
-	errs    []error // guarded by backlog.mu
+	invalid error // a bad argument to NewGroup
+	scope   task.Scope
+
+	// Workers write this, at the other end from what submitters write.
+	droppedAny atomic.Bool // a task has been dropped because the context ended
+	ended      atomic.Int64
+	awaited    atomic.Int64 // written under mu: the value of ended at which the group may be idle, or 0
 }
+
+// minSweep is the least number of tasks that a group adds between two sweeps of those that it tracks.
+const minSweep = 64
 
 // GroupOption configures a [Group] or a [Map].
 type GroupOption func(*groupOptions) error
@@ -26,6 +44,7 @@ type groupOptions struct {
 	limit     int // 0 for none
 	collect   bool
 	unordered bool
+	alwaysRun bool
 }
 
 // Limit lets at most n of the functions be in the pool at once. n must be at least 1.
@@ -48,7 +67,7 @@ func CollectErrors() GroupOption {
 	}
 }
 
-// Unordered makes a [Map] yield results as they finish. It means nothing to a group.
+// Unordered makes a [Map] yield results as they finish. It is an error in a group.
 func Unordered() GroupOption {
 	return func(o *groupOptions) error {
 		o.unordered = true
@@ -56,18 +75,34 @@ func Unordered() GroupOption {
 	}
 }
 
+// AlwaysRun makes a group start the functions that it has accepted even after its context has ended, as
+// errgroup does. It is for functions whose deferred calls must run, and is an error in a [Map].
+func AlwaysRun() GroupOption {
+	return func(o *groupOptions) error {
+		o.alwaysRun = true
+		return nil
+	}
+}
+
 // NewGroup returns a group on e. The context that its functions get ends with ctx, with the first
-// error, with [Pool.ShutdownNow], and when Wait returns. If an argument is bad, the group runs
-// nothing and Wait says why.
+// error, with [Pool.ShutdownNow], and when Wait returns. From then on the group starts no function, unless
+// it has [AlwaysRun]. If an argument is bad, the group runs nothing and Wait says why.
 func NewGroup(ctx context.Context, e Executor, opts ...GroupOption) *Group {
 	g := new(Group)
-	g.invalid = g.init(ctx, e, opts)
+	if g.invalid = g.configure(ctx, e, opts); g.invalid == nil && g.unordered {
+		g.invalid = errors.New("executor: Unordered is for Map; a group has no order")
+	}
+	if g.invalid == nil {
+		if g.engine.TaskIn(ctx) != nil {
+			g.engine = overflowing{g.engine}
+		}
+		g.open(ctx, 0)
+	}
 	return g
 }
 
-func (g *Group) init(ctx context.Context, e Executor, opts []GroupOption) error {
-	p, err := engineOf(e)
-	if err != nil {
+func (g *Group) configure(ctx context.Context, e Executor, opts []GroupOption) (err error) {
+	if g.engine, err = engineOf(e); err != nil {
 		return err
 	}
 	if ctx == nil {
@@ -81,129 +116,238 @@ func (g *Group) init(ctx context.Context, e Executor, opts []GroupOption) error 
 			return err
 		}
 	}
-	g.backlog.init(p, (*groupLanes)(g), cmp.Or(g.limit, unboundedWidth))
-	g.backlog.tracks = p.taskIn(ctx) != nil
-	g.parent = ctx
-	g.ctx, g.cancel = context.WithCancelCause(ctx)
 	return nil
 }
 
-// Go runs fn on the pool. ctx lends its values, or with context.Background() the group's context
-// does. A function that Go accepts runs even after an error or Shutdown; one that it cannot accept
-// becomes the group's error.
+// open readies a group that has been configured. Up to backlog tasks may wait under its limit without
+// keeping their submitters waiting.
+func (g *Group) open(ctx context.Context, backlog int) {
+	if g.limit > 0 {
+		g.engine = lanes.NewLimit(g.engine, g.limit, backlog)
+	}
+	g.parent = ctx
+	g.scope.Init(task.Tie(ctx))
+}
+
+// overflowing is the engine of a group that one of the pool's tasks made. It never waits for room, since
+// that task holds a worker.
+type overflowing struct{ task.Engine }
+
+func (e overflowing) Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error {
+	if whenFull == task.WaitForRoom {
+		whenFull = task.Overflow
+	}
+	return e.Engine.Admit(ctx, j, whenFull)
+}
+
+func (g *Group) check() error {
+	if g.engine == nil && g.invalid == nil {
+		return notMade("Group", "NewGroup")
+	}
+	return g.invalid
+}
+
+// Go runs fn on the pool. ctx lends its values, or if it is empty the group's context does. A function
+// that Go accepts runs even after Shutdown; one that it cannot accept becomes the group's error.
 //
-// From outside the pool, Go waits for room, under the limit and in the pool, until ctx ends. With the
-// context of one of the pool's tasks it never waits, so a function may add to its own group, even
-// after Shutdown. In a group that one of the pool's tasks made, it waits only under the limit.
+// From outside the pool, Go waits for room, under the limit and in the pool, until ctx or the group's
+// context ends. With the context of one of the pool's tasks it never waits, so a function may add to its own
+// group, even after Shutdown. In a group that one of the pool's tasks made, it waits only under the limit.
 func (g *Group) Go(ctx context.Context, fn func(context.Context) error) {
-	switch {
-	case g.invalid != nil:
-	case ctx == nil:
-		g.fail(nilArgument("context"))
-	case fn == nil:
-		g.fail(nilArgument("function"))
-	default:
-		t := &groupFunc{fn: fn}
-		patience := waitForAll
-		if g.backlog.tracks {
-			patience = waitForBacklog // Join cannot help a function that is not in the pool, and holds a worker
-		}
-		_ = g.add(ctx, ctx, &t.groupTask, t, patience) // Wait returns the error
+	if g.check() != nil {
+		return
+	}
+	if err := checkSubmission(ctx, fn == nil); err != nil {
+		g.fail(err)
+		return
+	}
+	t := &groupFunc{fn: fn}
+	if err := g.add(ctx, &t.groupTask, t, task.WaitForRoom); err != nil {
+		t.refuse(err)
 	}
 }
 
-// add submits a task that ctx lends values to, waiting for room until wait ends.
-func (g *Group) add(ctx, wait context.Context, t *groupTask, o owner, patience patience) error {
-	p := g.backlog.pool
-	t.group = g
-	t.init(p, o, groupJob)
-	if isBackground(ctx) {
-		ctx = g.parent
-	} else if adder := p.taskIn(ctx); adder != nil {
-		patience = waitForNothing
-		t.late = adder.job != nil && adder.job.kind == groupJob && adder.job.owner.scope() == g.ctx
+// add submits a task that ctx lends values to. If it fails, the caller passes the error to t.refuse.
+func (g *Group) add(ctx context.Context, t *groupTask, owner task.Owner, whenFull task.WhenFull) error {
+	flags, values := task.SharesScope|task.NoEvict, g.parent
+	if !g.alwaysRun {
+		flags |= task.Tied
 	}
-	p.lend(lendValues(ctx), &t.info)
-	err := g.backlog.add(wait, &t.member, patience)
-	if err != nil {
-		t.end(err)
+	if !task.IsEmpty(ctx) {
+		values = ctx
+		if adder := g.engine.TaskIn(ctx); adder != nil {
+			if whenFull == task.WaitForRoom {
+				whenFull = task.Overflow
+			}
+			if adder.Job().Shares(&g.scope) && g.unfinished() > 0 {
+				flags |= task.AfterShutdown
+			}
+		}
+	}
+	t.parent.Init(values, &g.scope)
+	t.Init(owner, flags, &t.parent)
+	err := g.engine.Bind(&t.Job)
+	if g.track(t); err != nil {
+		return err
+	}
+	if err := g.scope.Failure(); err != nil && !g.alwaysRun {
+		return err
+	}
+	err = g.engine.Admit(ctx, &t.Job, whenFull)
+	if errors.Is(err, task.ErrAborted) {
+		return g.scope.Failure()
 	}
 	return err
 }
 
+// track counts t in, and lets Help find it.
+func (g *Group) track(t *groupTask) {
+	t.group, t.node.Value = g, t
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.tracked.Len() >= g.sweepAt {
+		g.tracked.DeleteFunc(func(t *groupTask) bool { return t.Claimed() })
+		g.sweepAt = 2*g.tracked.Len() + minSweep
+	}
+	g.tracked.PushBack(&t.node)
+	g.added++
+}
+
+func (g *Group) unfinished() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.added - g.ended.Load()
+}
+
+// fail records an error.
 func (g *Group) fail(err error) {
-	g.backlog.mu.Lock()
+	g.mu.Lock()
 	first := len(g.errs) == 0
 	if first || g.collect {
 		g.errs = append(g.errs, err)
 	}
-	g.backlog.unlock()
+	g.mu.Unlock()
 	if first && !g.collect {
-		g.cancel(err)
+		g.scope.Cancel(err)
 	}
 }
 
-func (g *Group) err() error {
-	g.backlog.mu.Lock()
-	defer g.backlog.unlock()
+// countOut follows the end of each task that track counted in. It counts and then reads awaited;
+// whenIdle does so the other way round.
+func (g *Group) countOut() {
+	if n, awaited := g.ended.Add(1), g.awaited.Load(); awaited != 0 && n >= awaited {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.closeIfIdle()
+	}
+}
+
+// closeIfIdle ends the waits if nothing is unfinished, and otherwise says when to look again. The caller holds mu.
+func (g *Group) closeIfIdle() bool {
+	if g.awaited.Store(g.added); g.ended.Load() != g.added {
+		return false
+	}
+	g.awaited.Store(0)
+	g.tracked.DeleteFunc(func(*groupTask) bool { return true })
+	if g.idle != nil {
+		close(g.idle)
+		g.idle = nil
+	}
+	return true
+}
+
+// awaitIdle waits until nothing is unfinished.
+func (g *Group) awaitIdle() {
+	g.mu.Lock()
+	if !g.closeIfIdle() && g.idle == nil {
+		g.idle = make(chan struct{})
+	}
+	idle := g.idle
+	g.mu.Unlock()
+	if idle != nil {
+		_ = g.engine.Await(context.Background(), task.Wait{Ready: idle, Helper: (*groupHelper)(g)}) // cannot fail
+	}
+}
+
+// Wait waits until every function has ended or been dropped, including those that the functions added.
+// It returns the first error, panic, refusal or drop, or with [CollectErrors] all of them. What the
+// functions did happens before Wait returns. It runs a function only as [Future.Get] would.
+func (g *Group) Wait() error {
+	if err := g.check(); err != nil {
+		return err
+	}
+	g.awaitIdle()
+	g.scope.Finish()
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	if len(g.errs) == 1 {
 		return g.errs[0]
 	}
 	return errors.Join(g.errs...)
 }
 
-// Wait waits until every function has ended, including those that the functions added, and never
-// runs one. It returns the first error, panic, refusal or drop, or with [CollectErrors] all of them.
-// What the functions did happens before Wait returns.
-func (g *Group) Wait() error {
-	if g.invalid != nil {
-		return g.invalid
-	}
-	_ = g.backlog.wait(context.Background()) // cannot fail
-	g.cancel(errFinished)
-	return g.err()
-}
-
 // Join is to Wait as [Future.Join] is to Get. If the group was made with the context of one of the
-// pool's tasks, that task calls Join on its own goroutine, and runs the functions that have not
-// started.
+// pool's tasks and Join is called on a task's goroutine, it first runs the functions that have not started.
+// It takes the newest first, which keeps a recursive walk depth-first and its queue short.
 func (g *Group) Join() error {
-	if g.backlog.tracks {
-		waiter := g.backlog.pool.taskIn(g.parent)
-		g.backlog.help(func(m *member) { m.runFor(g.parent, waiter) })
+	if g.check() == nil && g.engine.TaskIn(g.parent) != nil {
+		if r := g.engine.Caller(); r != nil {
+			g.eachUnstarted(g.tracked.Back, func(j *task.Job) bool { return g.engine.RunInline(r, j) })
+		}
 	}
 	return g.Wait()
 }
 
-// groupLanes is a Group as its backlog sees it.
-type groupLanes Group
+// groupHelper is a Group as the task.Helper of those who wait for it.
+type groupHelper Group
 
-func (g *groupLanes) full() bool                 { return g.lane.active >= g.backlog.width }
-func (g *groupLanes) all(yield func(*lane) bool) { yield(&g.lane) }
-func (g *groupLanes) stop()                      { g.cancel(ErrShutdown) }
+func (h *groupHelper) Help(_ context.Context, r task.Runner) {
+	(*Group)(h).eachUnstarted(h.tracked.Front, func(j *task.Job) bool { return h.engine.RunInline(r, j) })
+}
+
+// eachUnstarted passes each task that has not started to take, from the end that next gives, for as long as
+// take makes progress on it. That includes the tasks that are added meanwhile.
+func (g *Group) eachUnstarted(next func() *list.Node[*groupTask], take func(*task.Job) bool) {
+	var left []*list.Node[*groupTask]
+	g.mu.Lock()
+	for n := next(); n != nil; n = next() {
+		g.tracked.Remove(n)
+		g.mu.Unlock()
+		for j := &n.Value.Job; !j.Claimed(); {
+			if !take(j) {
+				left = append(left, n)
+				break
+			}
+		}
+		g.mu.Lock()
+	}
+	for _, n := range left {
+		g.tracked.PushBack(n)
+	}
+	g.mu.Unlock()
+}
 
 // groupTask is what the tasks of a Group and a Map have in common.
 type groupTask struct {
-	member
-	group *Group
+	task.Job
+	parent task.Child
+	group  *Group
+	node   list.Node[*groupTask] // guarded by group.mu
 }
 
-func (t *groupTask) findLane() *lane { return &t.group.lane }
-func (t *groupTask) laneEmptied()    {}
-func (t *groupTask) alive() bool     { return false }
-
-func (t *groupTask) scope() context.Context {
-	if t.pool.State() >= Stopping {
-		t.group.cancel(ErrShutdown) // ShutdownNow may not have reached it
+// end records how the task ended. The error of a dropped one is recorded only if it is news.
+func (t *groupTask) end(outcome task.Outcome, err error) {
+	g := t.group
+	if err != nil && (outcome != task.Dropped || g.scope.Failure() == nil || !g.droppedAny.Swap(true)) {
+		g.fail(err)
 	}
-	return t.group.ctx
+	g.countOut()
 }
 
-func (t *groupTask) end(err error) {
-	if err != nil {
-		t.group.fail(err)
-	}
-	t.group.backlog.retire(&t.member)
+// refuse ends a task that was not accepted.
+func (t *groupTask) refuse(err error) {
+	t.ClaimNew()
+	t.end(task.Dropped, err)
 }
 
 // groupFunc is a function given to Go.
@@ -212,9 +356,9 @@ type groupFunc struct {
 	fn func(context.Context) error
 }
 
-func (t *groupFunc) call(ctx context.Context) error { return t.fn(ctx) }
+func (t *groupFunc) Run(ctx context.Context) error { return t.fn(ctx) }
 
-func (t *groupFunc) finish(_ Outcome, err error) {
+func (t *groupFunc) Finish(outcome task.Outcome, err error) {
 	t.fn = nil
-	t.end(err)
+	t.end(outcome, err)
 }

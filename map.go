@@ -3,11 +3,12 @@ package executor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync/atomic"
 
-	"github.com/executor/executor/internal/park"
+	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/queue"
 )
 
@@ -33,29 +34,25 @@ const itemsPerAllocation = 8
 // The first error cancels the other calls and is the last thing yielded, unless errors are
 // collected. So is the reason when ctx ends or the pool refuses an item, so a Map that is cut short
 // never looks complete. However the loop ends, Map drops the calls that have not started, and cancels
-// and waits for the rest. It waits as [Future.Get] does, and never runs a call itself.
+// and waits for the rest. Inside a task, it waits as [Future.Get] does.
 func Map[In, Out any](ctx context.Context, e Executor, in iter.Seq[In], fn func(context.Context, In) (Out, error), opts ...GroupOption) iter.Seq2[Out, error] {
 	return func(yield func(Out, error) bool) {
 		m := &mapper[In, Out]{fn: fn, yield: yield}
-		switch err := m.group.init(ctx, e, opts); {
-		case err != nil:
+		if err := m.configure(ctx, e, in == nil, opts); err != nil {
 			m.abort(err)
-		case in == nil:
-			m.abort(nilArgument("input"))
-		case fn == nil:
-			m.abort(nilArgument("function"))
-		default:
-			m.run(in)
+			return
 		}
+		m.run(ctx, in)
 	}
 }
 
 // mapper is one pass of a Map.
 type mapper[In, Out any] struct {
-	group    Group
-	fn       func(context.Context, In) (Out, error)
-	results  *queue.Linked[*mapItem[In, Out]] // under Unordered, the items as they finish
-	consumer park.Lot
+	group   Group
+	fn      func(context.Context, In) (Out, error)
+	results *queue.Linked[*mapItem[In, Out]] // under Unordered, the items as they finish
+	asleep  atomic.Bool                      // the consumer wants a signal on wake
+	wake    chan struct{}
 
 	// The rest belongs to the consumer.
 	yield  func(Out, error) bool
@@ -64,18 +61,32 @@ type mapper[In, Out any] struct {
 	held   int // items read and not yet yielded
 }
 
-func (m *mapper[In, Out]) run(in iter.Seq[In]) {
+func (m *mapper[In, Out]) configure(ctx context.Context, e Executor, inIsNil bool, opts []GroupOption) error {
+	switch err := m.group.configure(ctx, e, opts); {
+	case err != nil:
+		return err
+	case inIsNil:
+		return nilArgument("input")
+	case m.fn == nil:
+		return nilArgument("function")
+	case m.group.alwaysRun:
+		return errors.New("executor: AlwaysRun is for a group; a Map drops the calls whose results nobody will read")
+	}
+	return nil
+}
+
+func (m *mapper[In, Out]) run(ctx context.Context, in iter.Seq[In]) {
 	g := &m.group
-	if g.unordered {
+	if m.wake = make(chan struct{}, 1); g.unordered {
 		m.results = queue.NewLinked[*mapItem[In, Out]](queue.Unbounded)
 	}
-	g.backlog.tracks = g.unordered || g.limit > 0 // otherwise the line is just what has been sent
-	defer m.stop()
-
-	window := min(max(2*g.backlog.pool.settings.Load().maximum, minWindow), maxWindow)
+	window := min(max(2*g.engine.Maximum(), minWindow), maxWindow)
 	if g.limit > 0 {
 		window = max(2*min(g.limit, maxWorkers), minLimitedWindow)
 	}
+
+	g.open(ctx, window)
+	defer m.stop()
 
 	var refusal error
 	for v := range in {
@@ -93,29 +104,26 @@ func (m *mapper[In, Out]) run(in iter.Seq[In]) {
 
 // stop drops the calls that have not started, and cancels and waits for the rest.
 func (m *mapper[In, Out]) stop() {
-	b := &m.group.backlog
-	b.dropWaiting(context.Canceled)
-	if !b.tracks {
-		for _, item := range m.line {
-			item.dropIfPending(context.Canceled)
-		}
+	g := &m.group
+	if m.held > 0 {
+		g.scope.Cancel(context.Canceled)
+		g.eachUnstarted(g.tracked.Back, func(j *task.Job) bool { return g.engine.Drop(j, context.Canceled) })
 	}
-	m.group.cancel(errFinished)
-	b.help(func(item *member) { item.dropIfPending(context.Canceled) })
-	b.resignIfIdle()
+	_ = g.Wait() // its errors have been yielded, or came too late
 }
 
 func (m *mapper[In, Out]) submit(v In) error {
 	g := &m.group
-	if g.ctx.Err() != nil {
-		return m.failure()
+	if err := m.failure(); err != nil {
+		return err
 	}
 	if len(m.unused) == 0 {
 		m.unused = make([]mapItem[In, Out], itemsPerAllocation)
 	}
 	item := &m.unused[0]
 	item.mapper, item.in, m.unused = m, v, m.unused[1:]
-	if err := g.add(g.parent, g.ctx, &item.groupTask, item, waitForPool); err != nil {
+	if err := g.add(g.parent, &item.groupTask, item, task.WaitForRoom); err != nil {
+		item.refuse(nil) // the calls before it go on
 		return cmp.Or(m.failure(), err)
 	}
 	if m.held++; !g.unordered {
@@ -126,10 +134,11 @@ func (m *mapper[In, Out]) submit(v In) error {
 
 // failure returns why the group's context has ended, or nil.
 func (m *mapper[In, Out]) failure() error {
-	if g := &m.group; g.parent.Err() == nil {
-		return context.Cause(g.ctx)
+	g := &m.group
+	if g.scope.Err() == nil {
+		return nil
 	}
-	return contextError(m.group.parent)
+	return cmp.Or(task.ContextError(g.parent), context.Cause(g.scope.Context()))
 }
 
 // deliver yields the results that are ready, and waits for more until at most keep items are held.
@@ -140,14 +149,14 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 			if m.held <= keep {
 				break
 			}
-			if m.consumer.Await(m.group.parent, park.Forever, m.ready, m.ready) != nil {
+			if m.await() != nil {
 				return m.abort(m.failure())
 			}
 		}
 		item := m.line[0]
 		m.line[0], m.line = nil, m.line[1:]
 		m.held--
-		if item.err != nil && (!m.group.collect || m.group.ctx.Err() != nil) {
+		if item.err != nil && (!m.group.collect || m.group.scope.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
 		}
 		if !m.yield(item.surrender()) {
@@ -155,6 +164,16 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 		}
 	}
 	return true
+}
+
+// await waits until an item is ready. It sets asleep and then looks; Finish does so the other way round.
+func (m *mapper[In, Out]) await() (err error) {
+	for err == nil && !m.ready() {
+		if m.asleep.Store(true); !m.ready() {
+			err = m.group.engine.Await(m.group.parent, task.Wait{Ready: m.wake, Helper: (*groupHelper)(&m.group)})
+		}
+	}
+	return err
 }
 
 func (m *mapper[In, Out]) ready() bool {
@@ -190,13 +209,13 @@ type mapItem[In, Out any] struct {
 	finished atomic.Bool
 }
 
-func (t *mapItem[In, Out]) call(ctx context.Context) (err error) {
+func (t *mapItem[In, Out]) Run(ctx context.Context) (err error) {
 	t.out, err = t.mapper.fn(ctx, t.in)
 	return err
 }
 
 // surrender returns a finished item's result and lets go of it and of the input, since the item may
-// stay reachable through its allocation or the backlog.
+// stay reachable through its allocation or the group.
 func (t *mapItem[In, Out]) surrender() (out Out, err error) {
 	var none In
 	t.in = none
@@ -204,15 +223,17 @@ func (t *mapItem[In, Out]) surrender() (out Out, err error) {
 	return out, t.err
 }
 
-func (t *mapItem[In, Out]) finish(_ Outcome, err error) {
+func (t *mapItem[In, Out]) Finish(outcome task.Outcome, err error) {
 	m := t.mapper
 	if t.err = err; m.group.collect {
 		err = nil // it is yielded; to keep it as well would grow without bound
 	}
-	t.end(err)
+	t.end(outcome, err)
 	t.finished.Store(true)
 	if m.group.unordered {
 		m.results.Offer(t)
 	}
-	m.consumer.Wake()
+	if m.asleep.Load() && m.asleep.Swap(false) {
+		signal(m.wake)
+	}
 }

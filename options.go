@@ -1,12 +1,14 @@
 package executor
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"math"
 	"reflect"
 	"time"
 
 	"github.com/executor/executor/factory"
+	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/reject"
 )
 
@@ -27,19 +29,17 @@ type Hooks struct {
 }
 
 type config struct {
+	fixed
 	settings
-	name      string
-	capacity  *int
-	growFirst bool
-	factories []factory.Factory
-	hooks     []Hooks
-	onFailure func(Task, error)
+	shared   task.Pool
+	capacity *int
 }
 
-func newConfig(kind preset, core, maximum int, opts []Option) (*config, error) {
+func newConfig(core, maximum int, preset fixed, opts []Option) (*config, error) {
 	c := &config{
-		name:     "pool",
-		settings: settings{core: core, maximum: maximum, keepAlive: time.Minute, policy: reject.Abort()},
+		fixed:    preset,
+		settings: settings{core: core, maximum: maximum, keepAlive: time.Minute, policy: reject.Abort(), lastDue: math.MaxInt64},
+		shared:   task.Pool{Name: "pool", Origin: time.Now().Add(-1)}, // so that the clock never reads 0
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -49,10 +49,7 @@ func newConfig(kind preset, core, maximum int, opts []Option) (*config, error) {
 			return nil, err
 		}
 	}
-	if kind != scheduled && (c.dropDelayed || c.keepPeriodic) {
-		return nil, errors.New("executor: WithDropDelayedOnShutdown and WithKeepPeriodicOnShutdown are for NewScheduled")
-	}
-	return c, c.check(kind)
+	return c, cmp.Or(c.checkOptions(), c.checkSettings(&c.settings))
 }
 
 func (c *config) capacityOr(fallback int) int {
@@ -70,7 +67,7 @@ func option(set func(*config)) Option {
 }
 
 // WithName names the pool in errors, logs, profiles and metrics. The default is "pool".
-func WithName(name string) Option { return option(func(c *config) { c.name = name }) }
+func WithName(name string) Option { return option(func(c *config) { c.shared.Name = name }) }
 
 // WithKeepAlive sets how long a worker beyond core stays idle before it exits. The default is a
 // minute.

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
+	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/reject"
 )
 
@@ -27,7 +29,7 @@ func (p *Pool) reject(ctx context.Context, t Task) (err error) {
 }
 
 func (p *Pool) policyFor(t Task) reject.Policy {
-	if policy := t.options().policy; policy != nil {
+	if policy := t.options().Policy; policy != nil {
 		return policy
 	}
 	return p.settings.Load().policy
@@ -40,6 +42,8 @@ type submission struct {
 
 	mu   sync.Mutex // lets one action decide, even if a policy uses several goroutines
 	fate fate       // guarded by mu
+
+	evicted atomic.Bool // it has made room, which goes to the blocked submitters if it is left over
 }
 
 type fate uint8
@@ -66,10 +70,14 @@ func (s *submission) close(err error) error {
 	fate := s.fate
 	s.fate = refused
 	s.mu.Unlock()
+	if s.evicted.Load() {
+		p.capacityChanged()
+		p.releaseLastWorker()
+	}
 	if fate == admitted {
 		return nil
 	}
-	p.rejected.Add(1)
+	p.counts.Rejected.Add(1)
 	if fate == ranOnCaller {
 		return nil
 	}
@@ -77,15 +85,14 @@ func (s *submission) close(err error) error {
 		return err
 	}
 	return p.whileRunning(func() {
-		s.task.claim()
-		p.drop(s.task, ErrDiscarded, nil)
+		s.task.claimNew()
+		p.drop(s.task, ErrDiscarded)
 	})
 }
 
 // whileRunning calls fn if the pool has not shut down, and keeps it from terminating meanwhile.
 func (p *Pool) whileRunning(fn func()) error {
-	p.hold()
-	defer p.release()
+	defer p.pin().unpin()
 	if p.State() != Running {
 		return ErrShutdown
 	}
@@ -110,9 +117,10 @@ func (s *submission) decide(fate fate, attempt func() (bool, error)) (bool, erro
 func (s *submission) Name() string  { return s.task.Name() }
 func (s *submission) Priority() int { return s.task.Priority() }
 
-func (s *submission) Saturated() error {
-	p := s.pool
-	return &saturatedError{p.name, p.ctl.load().workers(), p.settings.Load().maximum, p.queue.live(), p.queue.Cap()}
+func (s *submission) Saturated() error { return s.pool.saturated() }
+
+func (p *Pool) saturated() error {
+	return &saturatedError{p.Name(), p.ctl.workers(), p.settings.Load().maximum, p.queue.len(), p.queue.cap()}
 }
 
 func (s *submission) Retry() (bool, error) {
@@ -132,21 +140,21 @@ func (s *submission) Wait(ctx context.Context) error {
 
 func (s *submission) Run() error {
 	p, t := s.pool, s.task
-	p.hold()
-	defer p.release()
+	defer p.pin().unpin()
 	ok, err := s.decide(ranOnCaller, func() (bool, error) {
 		switch {
 		case p.State() != Running:
 			return false, ErrShutdown
-		case p.preset == single:
+		case p.serial:
 			return false, errOutOfOrder
-		case t.is(seriesJob) || !p.isDue(t):
+		case t.job().Is(task.Repeats) || !p.isDue(t):
 			return false, s.Saturated()
 		}
-		return t.claim(), nil
+		t.claimNew()
+		return true, nil
 	})
 	if ok {
-		p.runTask(&p.outside, t, onCaller)
+		p.asRunner(p.outside, func(r *runner) { r.runTask(t, onCaller) })
 	}
 	return err
 }
@@ -159,7 +167,9 @@ func (s *submission) Evict() (evicted bool) {
 	_ = p.whileRunning(func() {
 		var victim Task
 		if victim, evicted = p.queue.evict(s.task); evicted {
-			p.drop(victim, ErrDiscarded, nil)
+			p.counts.Release()
+			s.evicted.Store(true)
+			p.drop(victim, ErrDiscarded)
 		}
 	})
 	return evicted

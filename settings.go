@@ -14,13 +14,12 @@ type settings struct {
 	core, maximum int
 	keepAlive     time.Duration
 	coreTimeout   bool
-	dropDelayed   bool
-	keepPeriodic  bool
+	lastDue       int64 // Drain's deadline, on the pool's clock
 	policy        reject.Policy
 	observers     []*observer // nil when timing is off
 }
 
-func (s *settings) check(kind preset) error {
+func (f *fixed) checkSettings(s *settings) error {
 	switch {
 	case s.core < 0:
 		return badArgument("core", s.core, "at least 0")
@@ -33,16 +32,16 @@ func (s *settings) check(kind preset) error {
 	case s.keepAlive == 0 && s.coreTimeout:
 		return badArgument("keep-alive", s.keepAlive, "more than 0 with core time-out")
 	}
-	return checkPolicy(kind, s.policy)
+	return f.checkPolicy(s.policy)
 }
 
 var errOutOfOrder = errors.New("executor: the caller-runs policy would break the order of a NewSingle pool")
 
-func checkPolicy(kind preset, policy reject.Policy) error {
+func (f *fixed) checkPolicy(policy reject.Policy) error {
 	if isNil(policy) {
 		return nilArgument("policy")
 	}
-	if kind == single && policy == reject.CallerRuns() {
+	if f.serial && policy == reject.CallerRuns() {
 		return errOutOfOrder
 	}
 	return nil
@@ -50,12 +49,15 @@ func checkPolicy(kind preset, policy reject.Policy) error {
 
 // update publishes a changed copy of the settings, if it is valid, and returns the old ones.
 func (p *Pool) update(change func(*settings)) (*settings, error) {
+	if err := p.check(); err != nil {
+		return nil, err
+	}
 	p.mainLock.Lock()
 	defer p.mainLock.Unlock()
 	old := p.settings.Load()
 	s := *old
 	change(&s)
-	if err := s.check(p.preset); err != nil {
+	if err := p.checkSettings(&s); err != nil {
 		return nil, err
 	}
 	p.settings.Store(&s)
@@ -80,44 +82,45 @@ func (p *Pool) Resize(core, maximum int) error {
 }
 
 func (p *Pool) resize(change func(*settings)) error {
-	if p.preset == single {
+	if p.serial {
 		return errors.New("executor: a NewSingle pool cannot be resized")
 	}
-	p.watchQueued() // so that no worker is started for a task whose context has ended
 	old, err := p.update(change)
 	if err != nil {
 		return err
 	}
 	s := p.settings.Load()
-	if workers := p.ctl.load().workers(); workers > s.maximum || s.core < old.core && workers > s.core {
-		p.interruptIdleWorkers()
+	if workers := p.ctl.workers(); workers > s.maximum || s.core < old.core && workers > s.core {
+		p.queue.interruptIdleWorkers()
 	}
-	for range min(s.core-old.core, p.queued()) {
+	if s.core > old.core {
+		p.dropEnded(p.queue.tiedJobs()) // which the watcher may not have reached, and which need no worker
+	}
+	for range min(s.core-old.core, p.queue.len()) {
 		if !p.PrestartCoreWorker() {
 			break
 		}
 	}
-	if p.growFirst {
-		for range p.queued() {
-			if !p.growForQueue() {
-				break
-			}
-		}
+	for n := p.queue.len(); p.growFirst && n > 0 && p.ensureWorker(); {
+		n--
 	}
-	p.nudgeBlocked()
+	p.capacityChanged()
+	for _, d := range p.pins.dependents() {
+		d.OnResize()
+	}
 	return nil
 }
 
 // SetQueueCapacity changes the capacity of a [queue.Elastic] queue, to at least 1. Shrinking drops
 // nothing; growing admits blocked submitters.
 func (p *Pool) SetQueueCapacity(capacity int) error {
-	if p.queue.elastic == nil {
-		return fmt.Errorf("executor: the capacity of a %T cannot change", p.queue.BlockingQueue)
-	}
-	if err := p.queue.elastic.SetCap(capacity); err != nil {
+	if err := p.check(); err != nil {
 		return err
 	}
-	p.admitBlocked()
+	if err := p.queue.setCap(capacity); err != nil {
+		return err
+	}
+	p.capacityChanged()
 	return nil
 }
 
@@ -126,7 +129,7 @@ func (p *Pool) SetQueueCapacity(capacity int) error {
 func (p *Pool) SetKeepAlive(d time.Duration) error {
 	old, err := p.update(func(s *settings) { s.keepAlive = d })
 	if err == nil && d < old.keepAlive {
-		p.interruptIdleWorkers()
+		p.queue.interruptIdleWorkers()
 	}
 	return err
 }
@@ -135,7 +138,7 @@ func (p *Pool) SetKeepAlive(d time.Duration) error {
 func (p *Pool) AllowCoreTimeout(allow bool) error {
 	old, err := p.update(func(s *settings) { s.coreTimeout = allow })
 	if err == nil && allow && !old.coreTimeout {
-		p.interruptIdleWorkers()
+		p.queue.interruptIdleWorkers()
 	}
 	return err
 }

@@ -2,175 +2,223 @@ package executor
 
 import (
 	"context"
-	"runtime"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/task"
 )
 
 // Shutdown stops the pool accepting tasks and lets it finish those that it has. It does not wait.
 // Later submissions fail with [ErrShutdown] under every policy, and blocked ones wake with it.
 func (p *Pool) Shutdown() {
-	p.hold()
-	defer p.release()
+	if p.check() != nil {
+		return
+	}
+	defer p.pin().unpin()
 	p.advanceRunState(ShuttingDown)
-	p.seal()
-	p.nudgeBlocked()
-	p.dependents.tell(ShuttingDown)
-	if p.preset == scheduled {
-		p.awaitGate()
-		p.remove(p.endsAtShutdown, ErrShutdown)
+	for _, d := range p.pins.dependents() {
+		d.OnShutdown(false)
+	}
+	if p.dueOrder {
+		p.remove(func(t Task) bool {
+			if t.job().Is(task.Repeats) {
+				return !p.keepPeriodic
+			}
+			return p.dropDelayed && !p.isDue(t)
+		}, ErrShutdown, asked)
 	}
 }
 
 // ShutdownNow is Shutdown, but it also cancels the running tasks' contexts and drops the waiting
 // tasks, both with [ErrShutdown]. It returns the dropped tasks in the order in which they would have
 // run, and does not wait. See [Task.Run].
-func (p *Pool) ShutdownNow() []Task { return p.stop(asked) }
+func (p *Pool) ShutdownNow() []Task {
+	if p.check() != nil {
+		return nil
+	}
+	return p.stop(asked)
+}
 
 func (p *Pool) stop(asked bool) []Task {
-	p.hold()
-	defer p.release()
-	p.watchQueued()
-	p.advanceRunState(Stopping)
-	p.seal()
-	p.interruptIdleWorkers()
-	tasks := p.drainQueue()
+	defer p.pin().unpin()
+	if p.advanceRunState(Stopping); p.State() > Stopping {
+		return nil
+	}
+	p.queue.interruptIdleWorkers()
 
+	var ended []Task
+	tasks := p.withdraw(func(Task) bool { return true })
+	for _, d := range p.pins.dependents() {
+		for _, j := range d.OnShutdown(true) {
+			if p.queue.claimJob(j) {
+				tasks = append(tasks, taskOf(j))
+			}
+		}
+	}
+	tasks = slices.DeleteFunc(tasks, func(t Task) bool { // before the running tasks' children seem to have ended
+		if err := t.job().ParentError(); err == nil || errors.Is(err, ErrShutdown) {
+			return false
+		}
+		ended = append(ended, t)
+		return true
+	})
+
+	envs := []*task.Env{p.outside}
 	p.mainLock.Lock()
-	hosts := append(make([]*host, 0, p.workers.Len()+1), &p.outside)
 	for w := range p.workers.All() {
-		hosts = append(hosts, &w.host)
+		envs = append(envs, w.env)
 	}
 	p.mainLock.Unlock()
-	for _, h := range hosts {
-		h.cancel()
+	for _, env := range envs {
+		env.Stop()
 	}
-	tasks = append(tasks, p.dependents.tell(Stopping)...)
 
-	p.nudgeBlocked()
-	p.dropAll(tasks, ErrShutdown, asked)
+	defer p.dropAll(tasks, ErrShutdown, asked)
+	forEach(ended, func(t Task) { p.drop(t, t.job().ParentError()) })
 	return tasks
 }
 
-// drainQueue claims every waiting task of a pool that admits no more.
-func (p *Pool) drainQueue() []Task {
-	p.awaitGate()
-	return p.withdraw(func(Task) bool { return true })
-}
-
 // AwaitTermination waits until the pool has terminated, or returns ctx's error. It starts no
-// shutdown. Everything that the pool's tasks did happens before it returns nil.
+// shutdown. Everything that the pool's tasks did happens before it returns nil. Called from code that
+// the pool is running, it returns [ErrSelfWait] at once.
 func (p *Pool) AwaitTermination(ctx context.Context) error {
 	if ctx == nil {
 		return nilArgument("context")
+	}
+	if err := p.check(); err != nil || received(p.done) {
+		return err
+	}
+	if p.callerIsInside() {
+		return ErrSelfWait
 	}
 	select {
 	case <-p.done:
 	case <-ctx.Done():
 		if p.State() != Terminated {
-			return contextError(ctx)
+			return task.ContextError(ctx)
 		}
 	}
 	return nil
 }
 
-// Close calls Shutdown and waits for termination. It returns nil.
+// Close calls Shutdown and then AwaitTermination.
 func (p *Pool) Close() error { return p.Drain(context.Background()) }
 
 // Drain is Close with a deadline. If ctx ends first, it calls ShutdownNow, reports each dropped task
 // to the failure handler, and returns ctx's error without waiting for the running tasks.
+//
+// It drops and reports at once the tasks that are due after ctx's deadline. Its error then matches both
+// [ErrShutdown] and [context.DeadlineExceeded].
 func (p *Pool) Drain(ctx context.Context) error {
 	if ctx == nil {
 		return nilArgument("context")
 	}
+	if err := p.check(); err != nil {
+		return err
+	}
 	p.Shutdown()
+	tooLate := p.dropDueAfterDeadline(ctx)
 	err := p.AwaitTermination(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrSelfWait) {
 		p.stop(unasked)
+	}
+	if tooLate != nil {
+		return errors.Join(err, tooLate)
 	}
 	return err
 }
 
-// enter lets a submitter offer a task to the queue, unless the state forbids it. A function has no
-// identity, so a task that slipped in behind a shutdown could not be taken out again. Instead:
-//
-//	submitter:  raise the gate count, read the state, Offer, lower the count  (enter, leave)
-//	shutdown:   raise the state, wait for a gate count of zero, then trust the queue
-//
-// Either the submitter sees the new state, or the shutdown sees the submitter.
-func (p *Pool) enter(refusedFrom State) bool {
-	if p.State() >= refusedFrom {
-		return false // without touching the count, so that it drains
+func (p *Pool) dropDueAfterDeadline(ctx context.Context) error {
+	deadline, ok := ctx.Deadline()
+	if !ok || !p.dueOrder {
+		return nil
 	}
-	p.gate.Add(1)
-	if p.State() < refusedFrom {
-		return true
+	lastDue := int64(deadline.Sub(p.shared.Origin))
+	_, _ = p.update(func(s *settings) { s.lastDue = min(s.lastDue, lastDue) }) // which is valid
+	late := p.remove(func(t Task) bool { return !p.isDue(t) && t.job().Due > lastDue }, ErrShutdown, unasked)
+	if len(late) == 0 {
+		return nil
 	}
-	p.leave()
-	return false
+	return fmt.Errorf("%w: dropped %d tasks that were due after the deadline: %w", ErrShutdown, len(late), context.DeadlineExceeded)
 }
 
-func (p *Pool) leave() {
-	if p.gate.Add(-1) == 0 && p.State() != Running {
-		p.tryTerminate()
-	}
-}
-
-// seal follows the end of Running. A queue that can be sealed spares submitters the gate's two atomic
-// operations: a count of one stands for all of them from the start, until their Offers can only fail.
-func (p *Pool) seal() {
-	if q := p.queue.builtIn; q != nil && !p.sealed.Swap(true) {
-		q.Close()
-		p.leave()
-	}
-}
-
-func (p *Pool) awaitGate() {
-	for p.gate.Load() > 0 {
-		runtime.Gosched()
-	}
-}
-
-// hold keeps the pool from terminating while a goroutine that is not a worker runs or drops a task.
-// Take it before the claim.
-func (p *Pool) hold() { p.holds.Add(1) }
-
-func (p *Pool) release() {
-	p.holds.Add(-1)
-	p.tryTerminate()
-}
-
-// isDry reports whether a pool that has shut down has no task waiting and none to come. A backlog
-// queues a task before it ends, and a submitter before it leaves the gate; hence the order.
-func (p *Pool) isDry() bool {
-	return p.dependents.backlogs.Load() == 0 && p.gate.Load() == 0 && p.isEmpty()
-}
-
-// tryTerminate is the one way to Terminated. Whoever may have removed the last obstacle calls it,
-// under no lock: an exiting worker, a submitter leaving the gate, a backlog that has emptied, and
-// whoever releases a hold.
+// tryTerminate is the one way to Terminated. That takes a shutdown, no unfinished task, no worker and no
+// pin. Whoever may have removed the last of those calls it: an exiting worker, and whoever gives back a
+// ticket or a pin.
 func (p *Pool) tryTerminate() {
-	if s := p.State(); s == Running || s >= Tidying || !p.isDry() {
+	if s := p.State(); s == Running || s >= Tidying || !p.queue.isEmpty() {
 		return
 	}
-	if p.interruptIdleWorkers(); p.ctl.load().workers() > 0 {
+	if p.queue.interruptIdleWorkers(); p.ctl.workers() > 0 {
 		return
 	}
 
-	// A worker that requeued a series is still in the set, or has been replaced; and a claim on a
-	// task that isDry did not see came after its hold.
+	// Whoever takes a task out of the pool pins it before it gives back the ticket, and whoever pushes one in
+	// takes the ticket before it unpins. So the pins are read on both sides of the tickets.
 	p.mainLock.Lock()
 	c := p.ctl.load()
 	last := c.state() < Tidying && c.workers() == 0 && p.workers.Len() == 0 &&
-		p.holds.Load() == 0 && p.ctl.replace(c, ctlOf(Tidying, 0))
+		p.pins.count.Load() == 0 && p.counts.Close() && p.pins.count.Load() == 0 && p.ctl.replace(c, ctlOf(Tidying, 0))
 	p.mainLock.Unlock()
 	if !last {
 		return
 	}
 
 	defer close(p.done)
-	defer p.advanceRunState(Terminated)
-	p.protectEach(Task{}, 0, len(p.hooks), func(i int) {
-		if hook := p.hooks[i].Terminated; hook != nil {
-			hook()
-		}
+	defer p.ctl.store(ctlOf(Terminated, 0))
+	p.asRunner(nil, func(*runner) {
+		p.protectEach(Task{}, 0, len(p.hooks), func(i int) {
+			if hook := p.hooks[i].Terminated; hook != nil {
+				hook()
+			}
+		})
 	})
+}
+
+// pins keep a pool from terminating. A goroutine that is not a worker holds one from before it claims a
+// task until it has run or dropped it, and so does each dependent while it is attached.
+type pins struct {
+	count atomic.Int32
+
+	mu       sync.Mutex
+	attached list.List[task.Dependent] // guarded by mu
+}
+
+// pinned is a pool that the caller has pinned.
+type pinned Pool
+
+func (p *Pool) pin() *pinned {
+	p.pins.count.Add(1)
+	return (*pinned)(p)
+}
+
+func (p *pinned) unpin() {
+	p.pins.count.Add(-1)
+	(*Pool)(p).tryTerminate()
+}
+
+func (ps *pins) attach(d task.Dependent) *list.Node[task.Dependent] {
+	n := &list.Node[task.Dependent]{Value: d}
+	ps.count.Add(1)
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.attached.PushBack(n)
+	return n
+}
+
+func (ps *pins) detach(n *list.Node[task.Dependent]) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	ps.attached.Remove(n)
+	ps.count.Add(-1)
+}
+
+func (ps *pins) dependents() []task.Dependent {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	return slices.Collect(ps.attached.All())
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"fmt"
 	"log/slog"
+	"time"
 )
 
 // Stats is a pool's figures. They are exact when the pool is at rest; while work flows they may lag.
@@ -12,6 +13,10 @@ type Stats struct {
 	CorePoolSize int `json:"core_pool_size"`
 	// MaximumPoolSize is the bound on workers.
 	MaximumPoolSize int `json:"maximum_pool_size"`
+	// KeepAlive is how long a worker that may expire stays idle. In JSON it is in nanoseconds.
+	KeepAlive time.Duration `json:"keep_alive"`
+	// CoreTimeout says whether core workers expire too.
+	CoreTimeout bool `json:"core_timeout"`
 	// PoolSize is the number of workers.
 	PoolSize int `json:"pool_size"`
 	// LargestPoolSize is the most workers that there have been at once.
@@ -39,27 +44,27 @@ type Stats struct {
 	DroppedTaskCount uint64 `json:"dropped_task_count"`
 }
 
-// Stats returns the pool's figures. Its cost does not depend on the number of workers. It looks at
-// each queued task at most once in the task's life, to drop those whose context has ended.
+// Stats returns the pool's figures. It only reads, and its cost depends on the number of neither workers
+// nor tasks.
 func (p *Pool) Stats() Stats {
-	p.watchQueued()
-	settings, census := p.settings.Load(), p.census()
+	if p.check() != nil {
+		return Stats{}
+	}
+	settings, workers, queued := p.settings.Load(), p.ctl.workers(), p.queue.len()
 	s := Stats{
 		CorePoolSize:      settings.core,
 		MaximumPoolSize:   settings.maximum,
-		PoolSize:          census.workers,
-		ActiveCount:       census.workers - census.free,
-		QueueLen:          p.queued(),
-		QueueCap:          p.queue.Cap(),
-		BlockedSubmitters: int(p.blocked.Load()),
-		RejectedTaskCount: p.rejected.Load(),
-		DroppedTaskCount:  p.dropped.Load(),
+		KeepAlive:         settings.keepAlive,
+		CoreTimeout:       settings.coreTimeout,
+		PoolSize:          workers,
+		ActiveCount:       min(max(int(p.counts.Unfinished())-queued, 0), workers),
+		QueueLen:          queued,
+		QueueCap:          p.queue.cap(),
+		BlockedSubmitters: int(p.blocked.len.Load()),
+		RejectedTaskCount: p.counts.Rejected.Load(),
+		DroppedTaskCount:  p.counts.Dropped.Load(),
 	}
-	for i := range p.tallies {
-		t := &p.tallies[i]
-		s.FailedTaskCount += t.failed.Load()
-		s.CompletedTaskCount += t.completed.Load() + t.within.Load()
-	}
+	s.CompletedTaskCount, s.FailedTaskCount = p.counts.Runs()
 	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)
 	p.mainLock.Lock()
 	s.LargestPoolSize = p.workers.largest
@@ -80,6 +85,8 @@ func (s Stats) LogValue() slog.Value {
 	return slog.GroupValue(
 		slog.Int("core_pool_size", s.CorePoolSize),
 		slog.Int("maximum_pool_size", s.MaximumPoolSize),
+		slog.Duration("keep_alive", s.KeepAlive),
+		slog.Bool("core_timeout", s.CoreTimeout),
 		slog.Int("pool_size", s.PoolSize),
 		slog.Int("largest_pool_size", s.LargestPoolSize),
 		slog.Int("active_count", s.ActiveCount),

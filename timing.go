@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/executor/executor/internal/task"
 )
 
 // Outcome is how a task, or one run of a periodic task, ended.
@@ -15,7 +17,8 @@ const (
 	Succeeded Outcome = iota
 	// Failed means that it returned an error, panicked or called Goexit.
 	Failed
-	// Cancelled means that it was cancelled as it ran, and returned its context's error.
+	// Cancelled means that its context ended as it ran, for any reason but its own Timeout, and that it
+	// returned that error.
 	Cancelled
 	// Dropped means that it did not run.
 	Dropped
@@ -69,12 +72,21 @@ func (p *Pool) Observe(fn func(Timing)) (stop func(), err error) {
 }
 
 // isTimed reports whether t has a time to count from, and somebody wants to know.
-func (p *Pool) isTimed(t Task) bool {
-	return t.info != nil && t.info.at != 0 && p.settings.Load().observers != nil
+func (p *Pool) isTimed(t Task) bool { return p.settings.Load().observers != nil && t.waitsFrom() != 0 }
+
+// waitsFrom returns when t was due, or else was submitted, or 0 if nobody read the clock then.
+func (t Task) waitsFrom() int64 {
+	if j := t.job(); j.Is(task.Delayed) {
+		return j.Due
+	}
+	if t.ctx == nil {
+		return 0
+	}
+	return t.ctx.Submitted
 }
 
-func (p *Pool) observe(t Task, began, ended int64, outcome Outcome, err error) {
-	timing := Timing{t.Name(), time.Duration(max(began-t.info.at, 0)), time.Duration(ended - began), outcome, err}
+func (p *Pool) notifyObservers(t Task, began, ended int64, outcome Outcome, err error) {
+	timing := Timing{t.Name(), time.Duration(max(began-t.waitsFrom(), 0)), time.Duration(ended - began), outcome, err}
 	observers := p.settings.Load().observers
 	p.protectEach(t, 0, len(observers), func(i int) { observers[i].fn(timing) })
 }

@@ -1,21 +1,19 @@
 package executor
 
 import (
+	"sync/atomic"
+
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/park"
+	"github.com/executor/executor/internal/task"
 )
 
 // worker is one goroutine of a pool. Once it runs, only that goroutine writes its fields, apart
 // from node.
 type worker struct {
-	// What every task touches comes first, in one cache line.
-	uncounted bool // it is still counted as busy with a task that has ended
-	turn      bool // the ready list comes before the queue
-	host      host
-
+	runner
 	node     list.Node[*worker] // guarded by Pool.mainLock
 	id       int
-	named    *namedHost // for the last named task
 	cleanups []func()
 }
 
@@ -23,105 +21,97 @@ type worker struct {
 type workerSet struct {
 	list.List[*worker]
 	added, largest int
+
+	// lastIsWaiting says that the last worker has expired, and stays for tasks that are not due. It needs
+	// no lock.
+	lastIsWaiting atomic.Bool
 }
 
-// addWorker starts a worker, if the state and the bound allow, to run first unless that is the zero
-// Task. It waits for the factories' answer, and returns their error, on behalf of requester. If that
-// is nil it does not wait, and the worker reports a failure itself.
-func (p *Pool) addWorker(first Task, bound bound, requester *Task) (bool, error) {
+// Whether addWorker returns the factories' error. If not, the worker reports a failure itself.
+const (
+	awaitFactories = true
+	detached       = false
+)
+
+// addWorker starts a worker, if the state and the bound allow, to run first unless that is the zero Task.
+func (p *Pool) addWorker(first Task, bound bound, await bool) (bool, error) {
 	count, ok := p.reserveWorker(first, bound)
 	if !ok {
 		return false, nil
 	}
-	w := p.enlist(count)
-	if !first.isZero() {
-		first.placeIn(inHand)
-		w.host.tally.started.Add(1)
-	} else if len(p.factories) > 0 {
-		p.preparing.Add(1)
-	}
+	w := p.newWorker(count)
 
-	var answer chan error
-	if requester != nil && len(p.factories) > 0 { // the default factory cannot fail
-		answer = make(chan error, 1)
+	var prepared chan error
+	if len(p.factories) == 0 { // the default factory cannot fail
+		first.move(task.FirstTask)
+	} else if await {
+		prepared = make(chan error, 1)
 	}
-	go p.runWorker(w, first, answer)
-	if answer == nil {
+	go p.runWorker(w, first, prepared)
+	if prepared == nil {
 		return true, nil
 	}
-	p.stepAside(*requester)
-	err := <-answer
+	p.capacityChanged() // the caller may have had the first place in the wait line
+	err := <-prepared
 	return err == nil, err
 }
 
 // runWorker is a worker's life.
-func (p *Pool) runWorker(w *worker, first Task, answer chan<- error) {
-	if !p.prepareWorker(w, first, answer) {
-		return
-	}
-	abrupt := true // until the loop ends: a task may call Goexit
-	defer func() { p.processWorkerExit(w, abrupt) }()
-
-	if p.acquireFirst(first, w) {
-		p.ensureWorker() // until addWorker counted it as busy, w looked free
-		p.runTask(&w.host, first, onWorker)
-	}
-	for {
-		t, ok := p.getTask(w)
-		if !ok {
-			break
+func (p *Pool) runWorker(w *worker, t Task, prepared chan<- error) {
+	defer marks.Remove(w.mark)
+	w.mark.Do(func() {
+		if !p.prepareWorker(w, t, prepared) {
+			return
 		}
-		p.runTask(&w.host, t, onWorker)
-	}
-	abrupt = false
+		abrupt := true // until the loop ends: a task may call Goexit
+		defer func() { p.processWorkerExit(w, abrupt) }()
+
+		for ok := !t.isZero() && p.acquire(t); ; ok = false {
+			if !ok {
+				if t, ok = p.getTask(); !ok {
+					break
+				}
+			}
+			next := t
+			t = Task{} // an idle worker keeps no closure alive
+			w.runTask(next, onWorker)
+		}
+		abrupt = false
+	})
 }
 
-// getTask returns the next task, already counted as w's. Or it takes w off the count and reports
-// false, because the pool is stopping, has shut down and run dry, or has more workers than it needs.
-func (p *Pool) getTask(w *worker) (Task, bool) {
+// getTask returns the next task, claimed. Or it takes the worker off the count and reports false,
+// because the pool is stopping, has shut down and is drained, or has more workers than it needs.
+func (p *Pool) getTask() (Task, bool) {
 	for timedOut := false; ; {
 		// Whoever changes what the checks below read then interrupts. Loading the interrupt first
 		// means that either the checks see the change or the wait is cut short. The settings come
 		// before the count, so that a lowered maximum meets either a fresh count or putBack.
-		interrupt, s, c := p.interrupt.Load(), p.settings.Load(), p.ctl.load()
-		if c.state() >= Stopping || c.workers() > s.maximum {
-			if p.retire(w, s, c) {
-				return Task{}, false
-			}
-			continue
-		}
+		interrupt, s, c := p.queue.interrupt.Load(), p.settings.Load(), p.ctl.load()
+		exit := c.state() >= Stopping || c.workers() > s.maximum
 
-		t, ok := p.poll(w)
+		var t Task
+		var ok bool
+		if !exit {
+			t, ok = p.queue.poll()
+		}
 		if !ok {
-			if w.markFree() && p.blocked.Load() > 0 {
-				continue // a submitter may have blocked because w looked busy
-			}
 			timed := s.coreTimeout || c.workers() > s.core
 			expired := timed && (timedOut || s.keepAlive == 0)
-			if p.mayExit(c, expired) {
-				if p.retire(w, s, c) {
+			switch {
+			case exit || p.mayExit(c, expired):
+				if p.settings.Load() == s && p.ctl.removeWorker(c) {
 					return Task{}, false
 				}
-				continue
-			}
-			if !p.goIdle(interrupt) {
-				continue
-			}
-			timeout := park.Forever
-			if timed && !expired { // one that has expired is the last, and stays for what is queued
-				timeout = s.keepAlive
-			}
-			if t, ok, timedOut = p.awaitTask(interrupt, timeout); !ok {
-				continue
+			case interrupt == nil:
+				p.queue.renewInterrupt()
+			case timed && !expired:
+				t, ok, timedOut = p.queue.take(interrupt, s.keepAlive)
+			default: // a core worker, or the last one, which stays for what is queued
+				t, ok, timedOut = p.queue.take(interrupt, park.Forever)
 			}
 		}
-		if p.blocked.Load() > 0 && !t.isTombstone() { // which took no room
-			p.admitBlocked()
-		}
-		if p.settings.Load() != s && p.putBack(t) {
-			continue
-		}
-		if p.acquire(t, w) {
+		if ok && (p.settings.Load() == s || !p.putBack(t)) && p.acquire(t) {
 			return t, true
 		}
 	}
@@ -130,14 +120,62 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 // processWorkerExit ends a worker, and replaces it if it died or the pool still needs it.
 func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 	if abrupt {
-		w.markFree()
 		p.ctl.loseWorker()
 		p.spawnWorker(toMaximum)
-	} else if p.ready.Load().live() > 0 {
-		p.growForQueue() // a task may have been let past a full queue on w's account
 	}
 	p.ensureWorker()
 	p.releaseLastWorker()
-	p.nudgeBlocked()
 	p.dismiss(w)
+}
+
+// mayExit reports whether a worker that found no task may leave a pool whose word is c.
+func (p *Pool) mayExit(c ctl, expired bool) bool {
+	if expired && c.workers() > 1 {
+		return true
+	}
+	if expired {
+		p.workers.lastIsWaiting.Store(true) // before the look at the queue; see releaseLastWorker
+	}
+	return (expired || c.state() == ShuttingDown) && p.queue.isEmpty()
+}
+
+// releaseLastWorker interrupts a worker that has expired but waits, without a time-out, for tasks
+// that have since gone. Call it after taking tasks away by any means but that worker.
+func (p *Pool) releaseLastWorker() {
+	if waiting := &p.workers.lastIsWaiting; waiting.Load() && p.queue.isEmpty() && waiting.Swap(false) {
+		p.queue.interruptIdleWorkers()
+	}
+}
+
+// putBack returns a task to the queue if the worker that took it has become surplus. The task may have
+// come after maximum was lowered, and to start it would pass the bound.
+func (p *Pool) putBack(t Task) bool {
+	if p.ctl.workers() <= p.settings.Load().maximum {
+		return false
+	}
+	if !p.queue.putBack(t) && p.queue.claim(t) { // too late for ShutdownNow to hand it back
+		p.releaseTicket()
+		p.dropAll([]Task{t}, ErrShutdown, unasked)
+	}
+	return true
+}
+
+// acquire claims a task that a worker has taken. It reports false if t is a tombstone, or is tied to a
+// context that has ended, in which case it drops t.
+func (p *Pool) acquire(t Task) bool {
+	if p.queue.holdsBack() {
+		p.afterDelayedTask()
+	}
+	j := t.job()
+	if j == nil {
+		return true
+	}
+	if !p.queue.claim(t) {
+		return false
+	}
+	if cause := j.ParentError(); cause != nil {
+		p.dropOnWorker(t, cause)
+		return false
+	}
+	return true
 }

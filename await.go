@@ -1,0 +1,230 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/executor/executor/internal/counts"
+	"github.com/executor/executor/internal/stackmark"
+	"github.com/executor/executor/internal/stall"
+	"github.com/executor/executor/internal/task"
+)
+
+// runner is a goroutine that runs user code for a pool, and so keeps it from terminating. It is a worker,
+// or for a while a submitter or whoever drops a task. Only that goroutine uses its fields.
+type runner struct {
+	pool   *Pool
+	worker *worker   // nil on any other goroutine
+	env    *task.Env // nil if it runs no task
+	shard  *counts.Shard
+	mark   stackmark.Mark
+
+	job     *task.Job     // of the task that it is running, or nil
+	outer   []*task.Job   // of the tasks that are waiting beneath that one
+	waiting bool          // it is in awaitOnWorker, or in a task that that runs
+	helping bool          // it is running a task because the pool stalled
+	nextDue time.Duration // until the earliest job that Run found not to be due, or 0
+}
+
+// marks tells a goroutine which runner it is.
+var marks stackmark.Table[runner]
+
+// asRunner marks the calling goroutine as running user code for p, with env if that is a task.
+func (p *Pool) asRunner(env *task.Env, fn func(*runner)) {
+	r := &runner{pool: p, env: env, shard: p.counts.Shard(0)}
+	r.mark = marks.Add(r)
+	defer marks.Remove(r.mark)
+	r.mark.Do(func() { fn(r) })
+}
+
+// caller returns the calling goroutine if it is one of p's workers, or else is running one of p's tasks
+// as its submitter, and otherwise nil.
+func (p *Pool) caller() (found *runner) {
+	for r := range marks.Marked {
+		if r.pool == p && r.worker != nil {
+			return r
+		}
+		if r.pool == p && r.env != nil && found == nil {
+			found = r
+		}
+		if r.worker != nil {
+			break // another pool's, and a goroutine is only ever one worker
+		}
+	}
+	return found
+}
+
+// callerIsInside reports whether p cannot terminate before the calling goroutine goes on.
+func (p *Pool) callerIsInside() bool {
+	for r := range marks.Marked {
+		if r.pool == p {
+			return true
+		}
+	}
+	return false
+}
+
+// await is the one place where anybody sleeps for a task, a group or room. If every worker comes to sleep
+// here, none is left to end those waits, so each then does for itself what it is waiting for.
+func (p *Pool) await(ctx context.Context, w task.Wait) error {
+	if received(w.Ready) {
+		return nil
+	}
+	if err := task.ContextError(ctx); err != nil {
+		return err
+	}
+	if identify := p.stalls.Suspect(&p.queue.idle); identify != nil && !w.Eager {
+		if err := sleep(ctx, &w, identify); !errors.Is(err, errInterrupted) {
+			p.stalls.Clear()
+			return err
+		}
+	}
+	r := p.caller()
+	if r == nil || r.worker == nil {
+		p.stalls.Clear()
+		return sleep(ctx, &w, nil)
+	}
+	defer p.stalls.Clear()
+	return r.awaitOnWorker(ctx, &w)
+}
+
+func (r *runner) awaitOnWorker(ctx context.Context, w *task.Wait) error {
+	stalls := &r.pool.stalls
+	waiter := stalls.Enter(!r.waiting)
+	if !r.waiting {
+		r.waiting = true
+		defer func() {
+			r.waiting = false
+			stalls.Leave()
+		}()
+	}
+	// A task that runs because of a stall does not wait for another stall before it helps. Otherwise all the
+	// workers would go through nested work in lockstep.
+	for stalled := w.Helper != nil && (w.Eager || r.helping); ; stalled = true {
+		var due time.Duration
+		if stalled && w.Helper == nil {
+			return task.ErrStalled
+		} else if stalled {
+			due = r.help(ctx, w)
+		}
+		if err := r.sleepAsWaiter(ctx, w, waiter, due); !errors.Is(err, errInterrupted) {
+			return err
+		}
+	}
+}
+
+// help calls w's Helper, and returns the time until a job that it could not run is due, or 0.
+func (r *runner) help(ctx context.Context, w *task.Wait) time.Duration {
+	defer func(was bool) { r.helping = was }(r.helping)
+	r.helping, r.nextDue = r.helping || !w.Eager, 0
+	w.Helper.Help(ctx, r)
+	return r.nextDue
+}
+
+func (r *runner) sleepAsWaiter(ctx context.Context, w *task.Wait, waiter *stall.Waiter, due time.Duration) error {
+	if received(w.Ready) {
+		return nil
+	}
+	stalls := &r.pool.stalls
+	if due > 0 && w.Eager {
+		defer time.AfterFunc(due, waiter.Nudge).Stop()
+	} else if due > 0 {
+		defer time.AfterFunc(due, stalls.Changed).Stop()
+	}
+	stalls.Sleep(waiter)
+	defer stalls.Wake(waiter)
+	return sleep(ctx, w, waiter.Stalled)
+}
+
+var errInterrupted = errors.New("executor: wait was interrupted")
+
+// sleep waits for w, ctx or interrupt. If several come at once, w.Ready wins, and then ctx.
+func sleep(ctx context.Context, w *task.Wait, interrupt <-chan struct{}) error {
+	err := errInterrupted
+	switch done := ctx.Done(); {
+	case w.Select != nil:
+		if w.Select(interrupt) {
+			return nil
+		}
+	case done == nil && w.Abort == nil && interrupt == nil:
+		<-w.Ready
+		return nil
+	default:
+		select {
+		case <-w.Ready:
+			return nil
+		case <-w.Abort:
+			err = task.ErrAborted
+		case <-done:
+		case <-interrupt:
+		}
+	}
+	if received(w.Ready) {
+		return nil
+	}
+	if ended := task.ContextError(ctx); ended != nil {
+		return ended
+	}
+	return err
+}
+
+func received(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// Run is part of task.Runner.
+func (r *runner) Run(j *task.Job) bool {
+	p, t := r.pool, taskOf(j)
+	if j.Location() == task.New && !p.blocked.isEmpty() { // its submitter waits for room that will not come
+		p.blocked.serveJob(j, func(blockedTask) answer {
+			if p.overflow(t) != nil {
+				return shutDown
+			}
+			return queued
+		})
+	}
+	if cause := j.ParentError(); cause != nil {
+		return p.dropJob(j, cause)
+	}
+	if d := p.untilDue(t); d > 0 {
+		if r.nextDue == 0 || d < r.nextDue {
+			r.nextDue = d
+		}
+		return false
+	}
+	if p.State() >= Stopping || !p.claimWaiting(j) {
+		return false
+	}
+
+	waiting, nextDue := r.job, r.nextDue
+	r.outer = append(r.outer, waiting)
+	defer func() {
+		last := len(r.outer) - 1
+		r.job, r.nextDue, r.outer[last], r.outer = waiting, nextDue, nil, r.outer[:last]
+	}()
+	if r.worker != nil {
+		defer r.env.Applied().ApplyLabels()
+		r.env.ApplyLabels()
+	}
+	r.mark.Do(func() { r.runTask(t, inline) }) // a new mark keeps the next search of the stack short
+	return true
+}
+
+// Jobs is part of task.Runner.
+func (r *runner) Jobs(yield func(*task.Job) bool) {
+	if r.job != nil && !yield(r.job) {
+		return
+	}
+	for _, j := range slices.Backward(r.outer) {
+		if j != nil && !yield(j) {
+			return
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package executor
+
+import (
+	"context"
+
+	"github.com/executor/executor/internal/task"
+)
+
+// engine is a Pool as a task.Engine. A type of its own keeps these methods out of the public API.
+type engine Pool
+
+func (p *Pool) engine() (task.Engine, error) { return (*engine)(p), p.check() }
+
+func engineOf(e Executor) (task.Engine, error) {
+	if e == nil {
+		return nil, nilArgument("executor")
+	}
+	return e.engine()
+}
+
+func (e *engine) Bind(j *task.Job) error { return (*Pool)(e).bind(&j.Context) }
+
+func (e *engine) Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error {
+	return (*Pool)(e).execute(ctx, taskOf(j), whenFull)
+}
+
+func (e *engine) Hold(j *task.Job) {
+	j.Move(task.Held)
+	e.queue.watched.Add(j)
+	e.stalls.Changed()
+}
+
+func (e *engine) Push(j *task.Job) bool {
+	refusedFrom := Stopping
+	if j.Is(task.Repeats) && (!e.keepPeriodic || j.Due > e.settings.Load().lastDue) {
+		refusedFrom = ShuttingDown
+	}
+	return (*Pool)(e).forceEnqueue(taskOf(j), refusedFrom)
+}
+
+func (e *engine) Drop(j *task.Job, cause error) bool { return (*Pool)(e).dropJob(j, cause) }
+
+func (e *engine) Await(ctx context.Context, w task.Wait) error { return (*Pool)(e).await(ctx, w) }
+
+func (e *engine) Caller() task.Runner {
+	if r := (*Pool)(e).caller(); r != nil {
+		return r
+	}
+	return nil
+}
+
+func (*engine) RunInline(r task.Runner, j *task.Job) bool { return r.Run(j) }
+
+func (e *engine) TaskIn(ctx context.Context) *task.Context {
+	if c := task.In(ctx); c != nil && c.RunsIn(&e.shared) {
+		return c
+	}
+	return nil
+}
+
+func (e *engine) Attach(d task.Dependent) (detach func()) {
+	n := e.pins.attach(d)
+	return func() {
+		e.pins.detach(n)
+		(*Pool)(e).tryTerminate()
+	}
+}
+
+func (e *engine) Accepts(j *task.Job) bool { return (*Pool)(e).State() < taskOf(j).refusedFrom() }
+func (e *engine) Maximum() int             { return e.settings.Load().maximum }
+func (e *engine) Now() int64               { return e.shared.Now() }

@@ -1,0 +1,76 @@
+package lanes
+
+import "github.com/executor/executor/internal/task"
+
+// RunInline is part of task.Engine. A job without a slot may run in a free one, or in that of a job
+// which is waiting on r's goroutine. Failing that, r runs a job that has a slot and has not started.
+func (v *view) RunInline(r task.Runner, j *task.Job) bool {
+	e := v.entryOf(j)
+	if e == nil || j.Claimed() || j.Location() == task.New {
+		return false
+	}
+	v.mu.Lock()
+	switch {
+	case e.stage == ended, e.stage == active && e.route == inline:
+		v.mu.Unlock()
+		return false
+	case e.stage == active:
+		v.mu.Unlock()
+		return v.Engine.RunInline(r, j)
+	}
+	l := v.home.open()
+	next := e
+	if v.turns != nil && v.width == 1 && l.held.Len() > 0 {
+		next = l.held.Front().Value // a key keeps its order
+	}
+	if (l.active.Len() < v.width || v.holdsSlot(r, l)) && (v.turns == nil || v.turns.mayStart(l)) {
+		next.lane = l
+		return v.runInSlot(r, next)
+	}
+	var ahead []*task.Job
+	for other := range l.active.All() {
+		if other.route != inline && !other.job.Claimed() {
+			ahead = append(ahead, other.job)
+		}
+	}
+	v.review(l)
+	v.mu.Unlock()
+	for _, job := range ahead {
+		if v.Engine.RunInline(r, job) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *set) holdsSlot(r task.Runner, l *lane) bool {
+	for j := range r.Jobs {
+		if e := s.entryOf(j); e != nil && e.stage == active && e.lane == l {
+			return true
+		}
+	}
+	return false
+}
+
+// runInSlot gives e a slot for as long as r tries to run it. It is called with the lock, and releases
+// it. The job is not pushed, since a worker could then run it beside the job whose slot it has borrowed.
+func (s *set) runInSlot(r task.Runner, e *entry) bool {
+	l, was := e.lane, e.stage
+	s.activate(e, inline)
+	s.review(l)
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.unlock()
+		if e.stage != active || e.job.Claimed() {
+			return
+		}
+		if s.unlink(e); was == held {
+			e.stage = held
+			l.held.PushFront(&e.node)
+			s.held++
+		}
+		s.advance(l)
+	}()
+	return s.Engine.RunInline(r, e.job)
+}

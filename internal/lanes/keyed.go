@@ -1,0 +1,169 @@
+package lanes
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/executor/executor/internal/task"
+)
+
+// Config describes the lanes of a Keyed.
+type Config struct {
+	Width   int           // the slots of each
+	Backlog int           // the held jobs, over all, beyond which a lane may hold only its share
+	Every   time.Duration // the time between a lane's starts, or 0
+	Burst   int           // the starts that a rested lane may make at once
+}
+
+// Keyed is a set with a lane for each key that has jobs.
+type Keyed[K comparable] struct {
+	set   set
+	turns turns
+
+	// These are guarded by set.mu.
+	lanes   map[K]*lane
+	peak    int       // the most keys that lanes has held
+	weights map[K]int // those that are not 1
+}
+
+// NewKeyed returns a Keyed in front of e.
+func NewKeyed[K comparable](e task.Engine, c Config) *Keyed[K] {
+	k := &Keyed[K]{lanes: map[K]*lane{}, weights: map[K]int{}}
+	k.set = set{Engine: e, width: c.Width, backlog: c.Backlog, turns: &k.turns, lanes: k}
+	k.turns = turns{set: &k.set, rate: newRate(c.Every, c.Burst)}
+	return k
+}
+
+func (k *Keyed[K]) all(yield func(*lane) bool) { maps.Values(k.lanes)(yield) }
+
+// For returns the engine of a key.
+func (k *Keyed[K]) For(key K) task.Engine {
+	v := &keyView[K]{keyed: k, key: key}
+	v.set, v.home = &k.set, v
+	return v
+}
+
+// SetWeight sets a key's share of the workers and the backlog, relative to the others'.
+func (k *Keyed[K]) SetWeight(key K, weight int) {
+	k.set.mu.Lock()
+	defer k.set.unlock()
+	if k.weights[key] = weight; weight == 1 {
+		delete(k.weights, key)
+	}
+	if l := k.lanes[key]; l != nil {
+		l.weight = int64(weight)
+		k.set.advance(l)
+	}
+}
+
+var errWaitsForItself = errors.New("executor: a task cannot wait for the Keyed that it belongs to")
+
+// Wait waits until no job is unfinished and no submitter is blocked.
+func (k *Keyed[K]) Wait(ctx context.Context) error {
+	s := &k.set
+	s.mu.Lock()
+	if !s.isIdle() && s.idle == nil {
+		s.idle = make(chan struct{})
+	}
+	idle := s.idle
+	s.mu.Unlock()
+	if idle == nil {
+		return nil
+	}
+	if r := s.Caller(); r != nil && len(s.slotsOf(r)) > 0 {
+		return errWaitsForItself
+	}
+	return s.Await(ctx, task.Wait{Ready: idle, Helper: s})
+}
+
+// Help is part of task.Helper. It runs the first unstarted job of each lane, for as long as it can.
+func (s *set) Help(ctx context.Context, r task.Runner) {
+	for ran := true; ran; {
+		ran = false
+		for _, e := range s.unstarted() {
+			if ctx.Err() != nil {
+				return
+			}
+			ran = e.view.RunInline(r, e.job) || ran
+		}
+	}
+}
+
+// unstarted returns the jobs that have a slot and have not started, and each lane's first held job.
+// It takes the lock.
+func (s *set) unstarted() (entries []*entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for l := range s.lanes.all {
+		for e := range l.active.All() {
+			if !e.job.Claimed() {
+				entries = append(entries, e)
+			}
+		}
+		if n := l.held.Front(); n != nil {
+			entries = append(entries, n.Value)
+		}
+	}
+	return entries
+}
+
+// keyHome is a lane's way back to its key.
+type keyHome interface {
+	forget()
+}
+
+// keyView is the engine of one key.
+type keyView[K comparable] struct {
+	view
+	keyed *Keyed[K]
+	key   K
+}
+
+// keyLane is the lane of a key, in one allocation.
+type keyLane[K comparable] struct {
+	lane    lane
+	account account
+	keyed   *Keyed[K]
+	key     K
+}
+
+// Admit is part of task.Engine. A job without a policy of its own waits for room.
+func (v *keyView[K]) Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error {
+	if whenFull == task.AskPolicy && j.Options().Policy == nil {
+		whenFull = task.WaitForRoom
+	}
+	return v.view.Admit(ctx, j, whenFull)
+}
+
+// Bind is part of task.Engine. A key's jobs are never evicted, which would leave a gap in its order.
+func (v *keyView[K]) Bind(j *task.Job) error {
+	j.Flags |= task.NoEvict
+	return v.view.Bind(j)
+}
+
+func (v *keyView[K]) find() *lane { return v.keyed.lanes[v.key] }
+
+func (v *keyView[K]) open() *lane {
+	if l := v.find(); l != nil {
+		return l
+	}
+	k := v.keyed
+	l := &keyLane[K]{keyed: k, key: v.key}
+	l.lane.account = &l.account
+	l.account = account{key: l, weight: int64(max(k.weights[v.key], 1)), usage: k.turns.now}
+	k.lanes[v.key] = &l.lane
+	k.peak = max(k.peak, len(k.lanes))
+	return &l.lane
+}
+
+func (l *keyLane[K]) forget() {
+	k := l.keyed
+	if delete(k.lanes, l.key); isSparse(len(k.lanes), k.peak) {
+		k.lanes, k.peak = maps.Collect(maps.All(k.lanes)), len(k.lanes)
+	}
+}
+
+// isSparse reports whether a map or slice is worth replacing, since neither ever shrinks.
+func isSparse(length, capacity int) bool { return capacity > 1024 && length < capacity/8 }

@@ -1,0 +1,22 @@
+package lanes
+
+import "github.com/executor/executor/internal/task"
+
+// limit is a set of one lane.
+type limit struct {
+	view
+	own  set
+	lane lane
+}
+
+// NewLimit returns an engine that lets at most width jobs into e at once, in order of arrival. It is
+// full while backlog more are held.
+func NewLimit(e task.Engine, width, backlog int) task.Engine {
+	l := &limit{own: set{Engine: e, width: width, backlog: backlog}}
+	l.set, l.home, l.own.lanes = &l.own, l, l
+	return l
+}
+
+func (l *limit) find() *lane                { return &l.lane }
+func (l *limit) open() *lane                { return &l.lane }
+func (l *limit) all(yield func(*lane) bool) { yield(&l.lane) }

@@ -1,0 +1,215 @@
+package lanes
+
+import (
+	"container/heap"
+	"time"
+)
+
+// turns shares a pool between the lanes of a set. The first job of an idle lane goes straight to the
+// pool. Later ones are held until the set has fewer jobs there than the pool can run, and the lane that
+// has had the least worker time for its weight goes next. This is start-time fair queueing, in which
+// a job is charged an estimate as it is sent and the difference as it ends.
+//
+// It is guarded by the set's lock.
+type turns struct {
+	set  *set
+	rate rate
+
+	ready   laneHeap // the lanes whose next job needs only its turn
+	now     float64  // the virtual time: the highest usage at which a lane has had a turn
+	longest int64    // about the longest recent run, in nanoseconds
+	arrival uint64   // counts the lanes that have become ready
+	weights int64    // the sum over the lanes that hold jobs
+	sent    [routes]int
+	lowest  int // the lowest priority sent since the pool last had room
+
+	paced laneHeap    // the lanes that wait for their rate
+	timer *time.Timer // for the first of those
+	alarm int64       // when timer fires, or 0
+}
+
+// route is how a job came by its slot.
+type route uint8
+
+const (
+	direct route = iota // it found the slot free
+	inTurn
+	urgent // ahead of its turn, for its priority
+	inline // on the goroutine of a task that waits for it
+	routes
+)
+
+// account is what turns knows of a lane.
+type account struct {
+	key      keyHome
+	weight   int64
+	counted  int64   // what it has added to turns.weights
+	usage    float64 // nanoseconds of worker time per weight, on the scale of turns.now
+	estimate int64   // its last run time
+	refilled int64   // when its rate allows a whole burst again
+	starting *entry  // under a rate, the one job that has a slot and has not started
+
+	// Its place in a heap.
+	heap     *laneHeap
+	index    int
+	priority int
+	rank     float64
+	arrival  uint64
+}
+
+// admits reports whether a newcomer may have a free slot of l, which holds no job.
+func (t *turns) admits(l *lane) bool {
+	return t.mayStart(l) && (l.active.Len() == 0 || len(t.ready) == 0 && t.set.active < t.set.Maximum())
+}
+
+// isUnderShare reports whether l may add to a full backlog. Nothing is evicted to make that room, so
+// there is a second bound, past which a lane may still hold one job for each that can be running.
+func (t *turns) isUnderShare(l *lane) bool {
+	s := t.set
+	over := s.held - s.backlog
+	if l.held.Len() == 0 {
+		return over-s.Maximum() < s.backlog
+	}
+	share := float64(s.backlog) * float64(l.weight) / float64(t.weights-l.counted+l.weight)
+	return over < s.backlog && float64(l.held.Len()+1) <= share
+}
+
+// pushNext sends the job whose turn it is and returns its lane, or nil if the pool has enough.
+func (t *turns) pushNext() *lane {
+	if len(t.ready) == 0 {
+		return nil
+	}
+	l, by, maximum := t.ready[0], inTurn, t.set.Maximum()
+	switch {
+	case t.set.active < maximum:
+		t.lowest = l.priority
+	case t.sent[inTurn] < t.sent[direct]: // or a stream of new lanes would starve the old ones
+	case l.priority > t.lowest && t.sent[urgent] < maximum:
+		by = urgent
+	default:
+		return nil
+	}
+	t.set.push(l.held.Front().Value, by)
+	return l
+}
+
+// charge follows e's getting a slot.
+func (t *turns) charge(e *entry) {
+	l := e.lane
+	t.sent[e.route]++
+	t.lowest = min(t.lowest, e.job.Options().Priority)
+	if e.route != inline {
+		t.now = max(t.now, l.usage)
+	}
+	e.estimate = l.estimate
+	l.usage += float64(e.estimate) / float64(l.weight)
+	t.arrival++
+	if l.arrival = t.arrival; t.rate.every > 0 {
+		l.starting = e
+	}
+}
+
+// correct follows e's giving up its slot.
+func (t *turns) correct(e *entry) {
+	l := e.lane
+	t.sent[e.route]--
+	l.usage += float64(e.ran-e.estimate) / float64(l.weight)
+	if e.started != 0 {
+		l.estimate = e.ran
+		t.longest = max(e.ran, t.longest-e.ran/longestDecay)
+	}
+	if l.starting == e {
+		l.starting = nil
+	}
+}
+
+// longestDecay makes turns.longest forget a run once the set has worked for this many times as long.
+const longestDecay = 64
+
+// begin is called without the lock as e starts to run.
+func (t *turns) begin(e *entry) {
+	if e.started = t.set.Now(); t.rate.every > 0 {
+		t.spend(e)
+	}
+}
+
+// file puts l in the heap where it belongs, if any, and forgets it if nothing is left to remember.
+func (t *turns) file(l *lane) {
+	holds := l.held.Len() > 0
+	t.weights -= l.counted
+	if l.counted = 0; holds {
+		l.counted = l.weight
+		t.weights += l.weight
+	}
+	switch due := t.pacedUntil(l); {
+	case due != 0:
+		t.paced.put(l, 0, float64(due))
+		t.setAlarm()
+	case holds && l.active.Len() < t.set.width && l.starting == nil:
+		if l.heap != &t.ready {
+			// A lane that could not use its share keeps no more credit than one long run.
+			l.usage = max(l.usage, t.now-float64(t.longest))
+			t.arrival++
+			l.arrival = t.arrival
+		}
+		t.ready.put(l, l.held.Front().Value.job.Options().Priority, l.usage)
+	default:
+		if l.leaveHeap(); l.isEmpty() {
+			l.key.forget()
+		}
+	}
+}
+
+// laneHeap orders lanes by falling priority, then by rank, then by arrival.
+type laneHeap []*lane
+
+func (h *laneHeap) put(l *lane, priority int, rank float64) {
+	if l.heap != h {
+		l.leaveHeap()
+		l.priority, l.rank = priority, rank
+		heap.Push(h, l)
+	} else if l.priority != priority || l.rank != rank || l.index == 0 {
+		l.priority, l.rank = priority, rank
+		heap.Fix(h, l.index)
+	}
+}
+
+func (l *lane) leaveHeap() {
+	if l.heap != nil {
+		heap.Remove(l.heap, l.index)
+	}
+}
+
+func (h *laneHeap) Len() int { return len(*h) }
+
+func (h *laneHeap) Less(i, j int) bool {
+	a, b := (*h)[i], (*h)[j]
+	switch {
+	case a.priority != b.priority:
+		return a.priority > b.priority
+	case a.rank != b.rank:
+		return a.rank < b.rank
+	}
+	return a.arrival < b.arrival
+}
+
+func (h *laneHeap) Swap(i, j int) {
+	s := *h
+	s[i], s[j] = s[j], s[i]
+	s[i].index, s[j].index = i, j
+}
+
+func (h *laneHeap) Push(x any) {
+	l := x.(*lane)
+	l.heap, l.index = h, len(*h)
+	*h = append(*h, l)
+}
+
+func (h *laneHeap) Pop() any {
+	s, last := *h, len(*h)-1
+	s[last].heap = nil
+	if s[last], *h = nil, s[:last]; isSparse(last, cap(s)) {
+		*h = append(laneHeap(nil), *h...)
+	}
+	return nil
+}
