@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -120,14 +121,14 @@ func TestAdmission(t *testing.T) {
 func TestPresets(t *testing.T) {
 	simulate(t, "NewFixed keeps its workers", func(t *testing.T) {
 		p := closing(t)(executor.NewFixed(3))
-		assert.Equal(t, executor.Stats{CorePoolSize: 3, MaximumPoolSize: 3, QueueCap: 16_777_216}, p.Stats())
+		assert.Equal(t, executor.Stats{CorePoolSize: 3, MaximumPoolSize: 3, QueueCap: 16_777_216, KeepAlive: time.Minute}, p.Stats())
 		occupy(t, p, 3).open()
 		elapse(24 * time.Hour)
 		assert.Equal(t, 3, p.Stats().PoolSize)
 	})
 	simulate(t, "NewCached grows on demand and shrinks after a minute", func(t *testing.T) {
 		p := closing(t)(executor.NewCached())
-		assert.Equal(t, executor.Stats{MaximumPoolSize: 1_048_576}, p.Stats())
+		assert.Equal(t, executor.Stats{MaximumPoolSize: 1_048_576, KeepAlive: time.Minute}, p.Stats())
 		for range 2 {
 			occupy(t, p, 20).open()
 			assert.Equal(t, 20, atRest(p).PoolSize)
@@ -140,7 +141,7 @@ func TestPresets(t *testing.T) {
 	eachAbruptEnd(t, "NewSingle keeps its order", func(t *testing.T, end func(), _ error) {
 		_, quiet := recordFailures()
 		p := closing(t)(executor.NewSingle(quiet))
-		assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 16_777_216}, p.Stats())
+		assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 16_777_216, KeepAlive: time.Minute}, p.Stats())
 		var got, want []int // unguarded: one task happens before the next
 		for i := range 200 {
 			want = append(want, i)
@@ -271,7 +272,7 @@ func TestSubmissionNamesItsBadArgument(t *testing.T) {
 		assert.ErrorContains(t, p.Execute(bg, noop, c.opt), c.want)
 		refused(c.want)(executor.Submit(bg, p, answer, c.opt))
 	}
-	assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 1}, p.Stats())
+	assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 1, KeepAlive: time.Minute}, p.Stats())
 }
 
 func TestWaitsRefuseANilContext(t *testing.T) {
@@ -643,5 +644,195 @@ func (r *traceReplay) observe(result string) jdkState {
 func TestJDKTracesOnUserQueue(t *testing.T) {
 	replayJDKTraces(t, func(tr jdkTrace) queue.BlockingQueue[executor.Task] {
 		return &sliceQueue[executor.Task]{capacity: tr.queueCap()}
+	})
+}
+
+func TestCachedPoolWithAQueueGrowsFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := closing(t)(executor.NewCached(executor.WithQueueCapacity(100)))
+		g := newGate(t)
+		for range 50 {
+			handOff(t, p, g.wait)
+		}
+		assert.Equal(t, 50, atRest(p).ActiveCount)
+
+		require.NoError(t, p.SetMaximumPoolSize(60))
+		for range 110 {
+			handOff(t, p, g.wait)
+		}
+		stats := atRest(p)
+		assert.Equal(t, 60, stats.ActiveCount)
+		assert.Equal(t, 100, stats.QueueLen)
+		assert.ErrorIs(t, p.Execute(bg, forbidden(t)), executor.ErrSaturated)
+	})
+}
+
+func TestCachedPoolWithAQueueKeepsOneWorkerForASerialCaller(t *testing.T) {
+	p := closing(t)(executor.NewCached(executor.WithQueueCapacity(100)))
+	for range 1000 {
+		require.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer)))
+	}
+	assert.Equal(t, 1, p.Stats().LargestPoolSize)
+}
+
+// assertEachNames makes each call in a bubble of its own, and checks that its error matches pattern.
+func assertEachNames(t *testing.T, pattern string, calls map[string]func() error) {
+	bubbleFor(t, calls, func(t *testing.T, call func() error) {
+		var err error
+		require.NotPanics(t, func() { err = call() })
+		require.Error(t, err)
+		assert.Regexp(t, pattern, err.Error())
+	})
+}
+
+// commonPool is what a Pool and a ScheduledPool both have.
+type commonPool interface {
+	executor.Executor
+	stoppable
+	AwaitTermination(context.Context) error
+	Close() error
+	Drain(context.Context) error
+	PrestartAllCoreWorkers() int
+	PrestartCoreWorker() bool
+	Remove(func(executor.Task) bool) []executor.Task
+	SetCorePoolSize(int) error
+	State() executor.State
+}
+
+func TestZeroPoolNamesItsConstructor(t *testing.T) {
+	for constructor, zero := range map[string]func() commonPool{
+		"New":          func() commonPool { return new(executor.Pool) },
+		"NewScheduled": func() commonPool { return new(executor.ScheduledPool) },
+	} {
+		t.Run(constructor, func(t *testing.T) {
+			assertEachNames(t, constructor, map[string]func() error{
+				"Execute":              func() error { return zero().Execute(bg, forbidden(t)) },
+				"Execute with options": func() error { return zero().Execute(t.Context(), forbidden(t), executor.TaskName("a")) },
+				"AwaitTermination":     func() error { return zero().AwaitTermination(bg) },
+				"Close":                func() error { return zero().Close() },
+				"Drain":                func() error { return zero().Drain(bg) },
+				"Observe":              func() error { return errorOf(zero().Observe(func(executor.Timing) {})) },
+				"SetCorePoolSize":      func() error { return zero().SetCorePoolSize(1) },
+				"Submit":               func() error { return errorOf(executor.Submit(bg, zero(), answer)) },
+				"InvokeAll":            func() error { return errorOf(executor.InvokeAll(bg, zero(), answer)) },
+				"InvokeAny":            func() error { return errorOf(executor.InvokeAny(bg, zero(), answer)) },
+				"NewKeyed":             func() error { return errorOf(executor.NewKeyed[int](zero(), 1)) },
+				"NewGroup": func() error {
+					g := executor.NewGroup(bg, zero())
+					g.Go(bg, succeedRun)
+					return g.Wait()
+				},
+				"Map": func() (last error) {
+					for _, last = range executor.Map(bg, zero(), slices.Values(upTo(3)), sameItem) {
+						continue
+					}
+					return last
+				},
+			})
+			assert.NotPanics(t, func() {
+				p := zero()
+				assert.Empty(t, p.Name())
+				assert.Zero(t, p.Stats())
+				assert.False(t, p.PrestartCoreWorker())
+				assert.Zero(t, p.PrestartAllCoreWorkers())
+				assert.Empty(t, p.Remove(everyTask))
+				before := p.State()
+				p.Shutdown()
+				assert.Empty(t, p.ShutdownNow())
+				assert.Equal(t, before, p.State())
+				assert.ErrorContains(t, p.Execute(bg, forbidden(t)), constructor)
+			})
+		})
+	}
+	assertEachNames(t, "New", map[string]func() error{
+		"AllowCoreTimeout":   func() error { return new(executor.Pool).AllowCoreTimeout(true) },
+		"Resize":             func() error { return new(executor.Pool).Resize(1, 1) },
+		"SetKeepAlive":       func() error { return new(executor.Pool).SetKeepAlive(time.Second) },
+		"SetMaximumPoolSize": func() error { return new(executor.Pool).SetMaximumPoolSize(1) },
+		"SetPolicy":          func() error { return new(executor.Pool).SetPolicy(reject.Block()) },
+		"SetQueueCapacity":   func() error { return new(executor.Pool).SetQueueCapacity(1) },
+	})
+	var s executor.ScheduledPool
+	assertEachNames(t, "NewScheduled", map[string]func() error{
+		"Schedule":               func() error { return errorOf(executor.Schedule(bg, &s, 0, answer)) },
+		"ScheduleAtFixedRate":    func() error { return errorOf(s.ScheduleAtFixedRate(bg, 0, time.Second, succeedRun)) },
+		"ScheduleWithFixedDelay": func() error { return errorOf(s.ScheduleWithFixedDelay(bg, 0, time.Second, succeedRun)) },
+	})
+}
+
+func TestZeroGroupNamesItsConstructor(t *testing.T) {
+	afterGo := func() *executor.Group {
+		g := new(executor.Group)
+		g.Go(bg, func(ctx context.Context) error { forbidden(t)(ctx); return nil })
+		return g
+	}
+	assertEachNames(t, "NewGroup", map[string]func() error{
+		"Wait":        func() error { return new(executor.Group).Wait() },
+		"Join":        func() error { return new(executor.Group).Join() },
+		"Go and Wait": func() error { return afterGo().Wait() },
+		"Go and Join": func() error { return afterGo().Join() },
+	})
+}
+
+func TestZeroKeyedNamesItsConstructor(t *testing.T) {
+	assertEachNames(t, "NewKeyed", map[string]func() error{
+		"Execute": func() error { return new(executor.Keyed[int]).Execute(bg, 0, forbidden(t)) },
+		"Wait":    func() error { return new(executor.Keyed[int]).Wait(bg) },
+	})
+}
+
+func TestZeroFutureNamesItsConstructor(t *testing.T) {
+	assertEachNames(t, "Submit", map[string]func() error{
+		"Get":  func() error { return errorOf(new(executor.Future[int]).Get(bg)) },
+		"Join": func() error { return errorOf(new(executor.Future[int]).Join(bg)) },
+	})
+	assertEachNames(t, "Submit|Schedule", map[string]func() error{
+		"scheduled Get":  func() error { return errorOf(new(executor.ScheduledFuture[int]).Get(bg)) },
+		"scheduled Join": func() error { return errorOf(new(executor.ScheduledFuture[int]).Join(bg)) },
+	})
+	simulate(t, "the other methods", func(t *testing.T) {
+		assert.NotPanics(t, func() {
+			var f executor.ScheduledFuture[int]
+			assert.False(t, f.Cancel())
+			assert.Zero(t, f.Delay())
+			assert.True(t, hasFired(f.Done()), "whoever waits for Done goes on to Get, which says why")
+			assert.ErrorContains(t, errorOf(f.Get(bg)), "Submit")
+		})
+	})
+}
+
+func TestOptionThatCanHaveNoEffectIsAnError(t *testing.T) {
+	assert.ErrorContains(t, errorOf(executor.NewSingle(executor.WithGrowFirst())), "WithGrowFirst")
+	assert.ErrorContains(t, errorOf(executor.NewScheduled(2, executor.WithGrowFirst())), "WithGrowFirst")
+	atEachSize(t, func(t *testing.T, size int) {
+		s := newScheduledPool(t, size)
+		g := executor.NewGroup(bg, s, executor.Unordered())
+		g.Go(bg, succeedRun)
+		assert.ErrorContains(t, g.Wait(), "Unordered")
+
+		var results []error
+		for _, err := range executor.Map(bg, s, slices.Values(upTo(3)), sameItem, executor.AlwaysRun()) {
+			results = append(results, err)
+		}
+		assert.Len(t, results, 1)
+		assert.ErrorContains(t, errors.Join(results...), "AlwaysRun")
+
+		assert.ErrorContains(t, errorOf(s.ScheduleWithFixedDelay(bg, 0, time.Second, succeedRun, executor.CatchUp())), "CatchUp")
+		k := newIntKeyed(t, s, 1)
+		assert.ErrorContains(t, k.Execute(bg, 0, noop, executor.CatchUp()), "CatchUp")
+		assert.ErrorContains(t, k.Execute(bg, 0, noop, executor.StopOnFailure()), "StopOnFailure")
+		assert.Zero(t, s.Stats().LargestPoolSize)
+	})
+}
+
+func TestOptionThatMayYetHaveAnEffectIsAccepted(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		// Resize can give a fixed pool room to grow, and a policy reads priorities over any queue.
+		p := closing(t)(executor.NewFixed(size, executor.WithGrowFirst(), executor.WithKeepAlive(time.Second), executor.WithQueueCapacity(0)))
+		occupy(t, p, size)
+		assert.NoError(t, p.Execute(bg, forbidden(t), executor.Priority(7), executor.OnFull(reject.Func(func(_ context.Context, s reject.Submission) error {
+			assert.Equal(t, 7, s.Priority())
+			return nil
+		}))))
 	})
 }

@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,8 +57,9 @@ func TestFuture(t *testing.T) {
 		g.open()
 		assert.Equal(t, 42, resultOf(t, f))
 	})
-	simulate(t, "is not run by a task's Get either", func(t *testing.T) {
-		p := newPool(t, 1, 1, 1)
+	simulate(t, "is not run by a task's Get either, while a worker is not waiting", func(t *testing.T) {
+		p := newPool(t, 2, 2, 1)
+		occupy(t, p, 1)
 		outer := submitted(t, bg, p, func(ctx context.Context) (int, error) {
 			inner, err := executor.Submit(bg, p, answer)
 			if err != nil {
@@ -124,7 +126,7 @@ func TestSubmitIsTiedToItsContext(t *testing.T) {
 		_, err := executor.Submit(endedContext(), p, thenAnswer(forbidden(t)))
 		assert.ErrorIs(t, err, context.Canceled)
 		assert.ErrorIs(t, err, errPlanted)
-		assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 1}, atRest(p))
+		assert.Equal(t, executor.Stats{CorePoolSize: 1, MaximumPoolSize: 1, QueueCap: 1, KeepAlive: time.Minute}, atRest(p))
 	})
 	for name, wait := range map[string]func(context.Context, *executor.Future[int]) error{
 		"Get":          func(_ context.Context, f *executor.Future[int]) error { return failureOf(f) },
@@ -234,20 +236,6 @@ func TestTimeoutCountsFromAfterBeforeExecute(t *testing.T) {
 	})
 }
 
-// assertSettledWith checks that the futures have already settled, with the given errors.
-func assertSettledWith(t *testing.T, futures []*executor.Future[int], want ...error) {
-	t.Helper()
-	require.Len(t, futures, len(want))
-	for i, f := range futures {
-		select {
-		case <-f.Done():
-			assert.ErrorIs(t, errorOf(f.Get(t.Context())), want[i], "future %d", i)
-		default:
-			t.Errorf("future %d has not settled", i)
-		}
-	}
-}
-
 func TestInvokeAllReturnsSettledFuturesInInputOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, handler := recordFailures()
@@ -291,7 +279,7 @@ func TestInvokeAllCancelsTheRestWhenItsContextEnds(t *testing.T) {
 		}, giving(3, nil))
 		assert.ErrorIs(t, err, context.DeadlineExceeded)
 		require.Len(t, futures, 3)
-		assertSettledWith(t, futures[:2], nil, context.Canceled)
+		assertSettledWith(t, futures, nil, context.DeadlineExceeded, context.DeadlineExceeded)
 		stuck.open()
 		require.NoError(t, p.Close())
 		assert.Error(t, errorOf(futures[2].Get(t.Context())))
@@ -386,15 +374,17 @@ func TestBulkCallsReturnWhenThePoolIsStopped(t *testing.T) {
 	})
 }
 
-func TestBulkCallsWaitWithoutRunningTheirTasks(t *testing.T) {
+func TestBulkCallsWaitOnABusyPoolWithoutRunningTheirTasks(t *testing.T) {
 	bubbleFor(t, bulkCalls, func(t *testing.T, call bulkCall) {
-		p := newPool(t, 1, 1, 4)
+		p := newPool(t, 2, 2, 4)
+		busy := occupy(t, p, 1)
 		f := accepted(executor.Submit(t.Context(), p, func(ctx context.Context) (int, error) {
 			return 0, call(ctx, p)
 		}, executor.Timeout(time.Second)))(t)
 		assert.ErrorIs(t, errorOf(f.Get(t.Context())), context.DeadlineExceeded)
+		busy.open()
 		require.NoError(t, p.Close())
-		assert.EqualValues(t, 1, p.Stats().CompletedTaskCount)
+		assert.EqualValues(t, 2, p.Stats().CompletedTaskCount)
 		assert.EqualValues(t, 3, p.Stats().DroppedTaskCount)
 	})
 }
@@ -425,5 +415,69 @@ func TestInvokeAnyFindsTheOneSuccessUnderSaturation(t *testing.T) {
 			fns[round%len(fns)] = giving(round, nil)
 			require.Equal(t, round, accepted(executor.InvokeAny(t.Context(), p, fns...))(t))
 		}
+	})
+}
+
+func TestBulkCallPastItsDeadlineIsCountedAsUnderSubmit(t *testing.T) {
+	const running, queued = 150, 50
+	fns := slices.Repeat([]func(context.Context) (int, error){withoutResult(awaitRun)}, running+queued)
+	bubbleFor(t, map[string]func(*testing.T, context.Context, *executor.Pool) []*executor.Future[int]{
+		"Submit": func(t *testing.T, ctx context.Context, p *executor.Pool) (futures []*executor.Future[int]) {
+			for _, fn := range fns {
+				futures = append(futures, submitted(t, ctx, p, fn))
+			}
+			<-ctx.Done()
+			return futures
+		},
+		"InvokeAll": func(t *testing.T, ctx context.Context, p *executor.Pool) []*executor.Future[int] {
+			futures, err := executor.InvokeAll(ctx, p, fns...)
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.Len(t, futures, len(fns))
+			return futures
+		},
+		"InvokeAny": func(t *testing.T, ctx context.Context, p *executor.Pool) []*executor.Future[int] {
+			assert.ErrorIs(t, errorOf(executor.InvokeAny(ctx, p, fns...)), context.DeadlineExceeded)
+			return nil
+		},
+	}, func(t *testing.T, call func(*testing.T, context.Context, *executor.Pool) []*executor.Future[int]) {
+		p := closing(t)(executor.NewFixed(running))
+		timings, _ := observeTimings(t, p)
+		ctx, cancel := context.WithTimeout(bg, time.Second)
+		defer cancel()
+		futures := call(t, ctx, p)
+		require.NoError(t, p.Close())
+		assert.Equal(t, map[executor.Outcome]int{executor.Cancelled: running, executor.Dropped: queued}, outcomesOf(timings.all()))
+		stats := p.Stats()
+		assert.EqualValues(t, running, stats.CompletedTaskCount)
+		assert.EqualValues(t, queued, stats.DroppedTaskCount)
+		assert.Zero(t, stats.FailedTaskCount)
+		for i, f := range futures {
+			require.ErrorIs(t, failureOf(f), context.DeadlineExceeded, "future %d", i)
+			require.NotErrorIs(t, failureOf(f), context.Canceled, "future %d", i)
+		}
+		for _, timing := range timings.all() {
+			require.ErrorIs(t, timing.Err, context.DeadlineExceeded)
+		}
+	})
+}
+
+func TestInvokeAllThatTimesOutReturnsASettledFutureForEachFunction(t *testing.T) {
+	const n = 20
+	type timeout struct {
+		after    time.Duration
+		finished int // for each worker
+	}
+	atEachSizeFor(t, map[string]timeout{
+		"while it waits for room": {3 * time.Second / 2, 1},
+		"before it begins":        {0, 0},
+	}, func(t *testing.T, size int, c timeout) {
+		p := newPool(t, size, size, 1, executor.WithPolicy(reject.Block()))
+		fns := slices.Repeat([]func(context.Context) (int, error){givingAfter(time.Second, 42, nil)}, n)
+		futures, err := executor.InvokeAll(expiring(t, bg, c.after), p, fns...)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		want := slices.Repeat([]error{context.DeadlineExceeded}, n)
+		clear(want[:c.finished*size])
+		assertSettledWith(t, futures, want...)
+		assert.False(t, futures[n-1].Cancel())
 	})
 }

@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"sync/atomic"
 	"testing"
@@ -16,14 +17,6 @@ import (
 )
 
 var withAndWithoutLimit = map[string][]executor.GroupOption{"no limit": nil, "limit 1": {executor.Limit(1)}}
-
-// countingRun returns a function that adds one to n.
-func countingRun(n *atomic.Int32) func(context.Context) error {
-	return func(context.Context) error {
-		n.Add(1)
-		return nil
-	}
-}
 
 // walkTree visits a binary tree of the given height, with one function of g for each node.
 func walkTree(ctx context.Context, g *executor.Group, height int, visit func()) {
@@ -98,7 +91,7 @@ func TestGroupJoinAndTheWorkersRunEachFunctionOnce(t *testing.T) {
 	})
 }
 
-func TestGroupWaitNeverRunsAFunction(t *testing.T) {
+func TestGroupWaitRunsNoFunctionOnABusyPool(t *testing.T) {
 	bubbleFor(t, map[string]func(context.Context, executor.Executor) (*executor.Group, func() error){
 		"Wait": func(task context.Context, e executor.Executor) (*executor.Group, func() error) {
 			g := executor.NewGroup(task, e)
@@ -109,8 +102,8 @@ func TestGroupWaitNeverRunsAFunction(t *testing.T) {
 			return g, g.Join
 		},
 	}, func(t *testing.T, newGroup func(context.Context, executor.Executor) (*executor.Group, func() error)) {
-		p := newPool(t, 1, 1, 1)
-		time.AfterFunc(time.Hour, func() { assert.NoError(t, p.Resize(2, 2)) })
+		p := newPool(t, 2, 2, 1)
+		time.AfterFunc(time.Hour, occupy(t, p, 1).open)
 		insideTask(t, p, func(ctx context.Context) {
 			g, wait := newGroup(ctx, p)
 			start := time.Now()
@@ -121,11 +114,11 @@ func TestGroupWaitNeverRunsAFunction(t *testing.T) {
 	})
 }
 
-func TestGroupFirstFailureCancelsTheOthersWhichStillRun(t *testing.T) {
+func TestGroupFirstFailureCancelsTheOthersWhichStillRunUnderAlwaysRun(t *testing.T) {
 	bubbleFor(t, abruptRuns, func(t *testing.T, c failingRun) {
 		_, handler := recordFailures()
 		p := newPool(t, 2, 2, 4, handler)
-		g := executor.NewGroup(t.Context(), p)
+		g := executor.NewGroup(t.Context(), p, executor.AlwaysRun())
 		var causes recorder[error]
 		other := func(ctx context.Context) error {
 			causes.add(errorOf(untilDone(ctx)))
@@ -423,4 +416,199 @@ func TestGroupRacingShutdownNeverLooksCompleteWhenItIsNot(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestGroupFunctionsKeepTheirOrderBeyondTheQueueOfASinglePool(t *testing.T) {
+	for _, capacity := range []int{0, 1, 2} {
+		for _, total := range []int{6, 30} { // beyond six, each function adds one more as it runs
+			simulate(t, fmt.Sprintf("capacity %d/%d functions", capacity, total), func(t *testing.T) {
+				g := executor.NewGroup(bg, closing(t)(executor.NewSingle(executor.WithQueueCapacity(capacity))))
+				var order recorder[int]
+				var add func(context.Context, int)
+				add = func(ctx context.Context, i int) {
+					g.Go(ctx, func(ctx context.Context) error {
+						if order.add(i); i+6 < total {
+							add(ctx, i+6)
+						}
+						return nil
+					})
+				}
+				g.Go(bg, func(ctx context.Context) error {
+					for i := range 6 {
+						add(ctx, i)
+					}
+					return nil
+				})
+				require.NoError(t, g.Wait())
+				assert.Equal(t, upTo(total), order.all())
+			})
+		}
+	}
+}
+
+func TestGroupLendsItsValuesUnderEitherEmptyContext(t *testing.T) {
+	bubbleFor(t, map[string]context.Context{"Background": bg, "TODO": context.TODO()}, func(t *testing.T, empty context.Context) {
+		g := executor.NewGroup(lendingValue(bg, "group"), newPool(t, 1, 1, 1))
+		var got any
+		g.Go(empty, func(ctx context.Context) error { got = ctx.Value(lentKey{}); return nil })
+		require.NoError(t, g.Wait())
+		assert.Equal(t, "group", got)
+	})
+}
+
+// groupShapes make a group that runs size functions at a time, each holding the rest back differently.
+var groupShapes = map[string]groupShape{
+	"queued": func(t *testing.T, size int) (*executor.Pool, []executor.GroupOption) {
+		return closing(t)(executor.NewFixed(size)), nil
+	},
+	"waiting for room": func(t *testing.T, size int) (*executor.Pool, []executor.GroupOption) {
+		return newPool(t, size, size, 1), nil
+	},
+	"over the limit": func(t *testing.T, size int) (*executor.Pool, []executor.GroupOption) {
+		return closing(t)(executor.NewFixed(100)), []executor.GroupOption{executor.Limit(size)}
+	},
+}
+
+type groupShape func(t *testing.T, size int) (*executor.Pool, []executor.GroupOption)
+
+// failingThird gives g a hundred functions of a second each, of which the third fails after half of
+// that. It returns how many have started.
+func failingThird(g *executor.Group) *atomic.Int32 {
+	calls := new(atomic.Int32)
+	for range 100 {
+		g.Go(bg, func(ctx context.Context) error {
+			if calls.Add(1) == 3 {
+				time.Sleep(time.Second / 2)
+				return errFirst
+			}
+			return runLasting(1)(ctx)
+		})
+	}
+	return calls
+}
+
+func TestGroupStartsNothingAfterItsFirstError(t *testing.T) {
+	atEachSizeFor(t, groupShapes, func(t *testing.T, size int, shape groupShape) {
+		p, opts := shape(t, size)
+		g, start := executor.NewGroup(bg, p, opts...), time.Now()
+		calls := failingThird(g)
+		assert.Equal(t, errFirst, g.Wait())
+		want := map[int]struct {
+			calls int
+			after time.Duration
+		}{1: {3, 2500 * time.Millisecond}, 2: {4, 2 * time.Second}, 8: {8, time.Second}}[size]
+		assert.Equal(t, want.after, time.Since(start), "Wait returns with the last function that was running")
+		require.NoError(t, p.Close())
+		assert.EqualValues(t, want.calls, calls.Load())
+		assert.EqualValues(t, want.calls, p.Stats().CompletedTaskCount)
+	})
+}
+
+func TestGroupRunsEverythingAfterAnErrorWhenAsked(t *testing.T) {
+	for name, opt := range map[string]executor.GroupOption{"AlwaysRun": executor.AlwaysRun(), "CollectErrors": executor.CollectErrors()} {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, groupShapes, func(t *testing.T, size int, shape groupShape) {
+				p, opts := shape(t, size)
+				g := executor.NewGroup(bg, p, append(opts, opt)...)
+				calls := failingThird(g)
+				assert.ErrorIs(t, g.Wait(), errFirst)
+				assert.EqualValues(t, 100, calls.Load())
+				assert.Zero(t, p.Stats().DroppedTaskCount)
+			})
+		})
+	}
+}
+
+func TestGroupBehindOtherWorkEndsAtItsDeadline(t *testing.T) {
+	type shape struct {
+		capacity int
+		opts     []executor.GroupOption
+	}
+	atEachSizeFor(t, map[string]shape{
+		"queued":            {8, nil},
+		"collecting errors": {8, []executor.GroupOption{executor.CollectErrors()}},
+		"waiting for room":  {1, nil},
+		"over the limit":    {8, []executor.GroupOption{executor.Limit(1)}},
+	}, func(t *testing.T, size int, c shape) {
+		failures, handler := recordFailures()
+		p := newPool(t, size, size, c.capacity, handler)
+		defer time.AfterFunc(time.Minute, occupy(t, p, size).open).Stop()
+		start := time.Now()
+		g := executor.NewGroup(expiring(t, bg, 100*time.Millisecond), p, c.opts...)
+		var ran atomic.Int32
+		for range 3 {
+			g.Go(bg, countingRun(&ran))
+		}
+		assert.ErrorIs(t, g.Wait(), context.DeadlineExceeded)
+		assert.Equal(t, 100*time.Millisecond, time.Since(start))
+		assert.Zero(t, atRest(p).QueueLen)
+		assert.Positive(t, p.Stats().DroppedTaskCount)
+		require.NoError(t, p.Close())
+		assert.Zero(t, ran.Load())
+		assert.Empty(t, failures.all())
+	})
+}
+
+func TestGroupWaitIsNilOnlyIfEveryFunctionRan(t *testing.T) {
+	atEachSizeFor(t, map[string]int{"all had started": 0, "one had not": 1}, func(t *testing.T, size, extra int) {
+		p := closing(t)(executor.NewFixed(size))
+		ctx, cancel := context.WithCancelCause(bg)
+		g, start := executor.NewGroup(ctx, p), time.Now()
+		for range size + extra {
+			g.Go(bg, runLasting(60))
+		}
+		elapse(time.Second)
+		cancel(errPlanted)
+		assert.EqualValues(t, extra, atRest(p).DroppedTaskCount, "before anybody calls Wait")
+		assert.ErrorIs(t, g.Wait(), []error{nil, errPlanted}[extra])
+		assert.Equal(t, time.Minute, time.Since(start))
+	})
+}
+
+func TestGroupWhoseContextHasEndedRunsNothingUnlessAsked(t *testing.T) {
+	atEachSizeFor(t, withAndWithoutLimit, func(t *testing.T, size int, opts []executor.GroupOption) {
+		p := closing(t)(executor.NewFixed(size))
+		var ran atomic.Int32
+		g := executor.NewGroup(endedContext(), p, opts...)
+		g.Go(bg, countingRun(&ran))
+		assert.ErrorIs(t, g.Wait(), errPlanted)
+
+		g = executor.NewGroup(bg, p, opts...)
+		require.NoError(t, g.Wait())
+		g.Go(bg, countingRun(&ran))
+		assert.Error(t, g.Wait(), "the first Wait ended the context")
+		assert.Zero(t, ran.Load())
+
+		g = executor.NewGroup(endedContext(), p, append(opts, executor.AlwaysRun())...)
+		for range 10 {
+			g.Go(bg, func(ctx context.Context) error {
+				assert.ErrorIs(t, context.Cause(ctx), errPlanted)
+				return countingRun(&ran)(ctx)
+			})
+		}
+		assert.NoError(t, g.Wait())
+		assert.EqualValues(t, 10, ran.Load())
+	})
+}
+
+func TestAlwaysRunWaitsPastTheDeadlineButNotPastShutdownNow(t *testing.T) {
+	atEachSizeFor(t, bothShutdowns, func(t *testing.T, size int, now shutdownKind) {
+		p := closing(t)(executor.NewFixed(size))
+		busy := occupy(t, p, size)
+		g := executor.NewGroup(expiring(t, bg, time.Second), p, executor.AlwaysRun())
+		var ran atomic.Int32
+		g.Go(bg, countingRun(&ran))
+		result := callAside(g.Wait)
+		elapse(time.Minute)
+		require.Empty(t, result.all())
+		now.apply(p)
+		busy.open()
+		if now {
+			assertRecorded(t, result, executor.ErrShutdown)
+			assert.Zero(t, ran.Load())
+		} else {
+			assertRecorded(t, result, nil)
+			assert.EqualValues(t, 1, ran.Load())
+		}
+	})
 }

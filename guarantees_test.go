@@ -4,8 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -701,4 +708,190 @@ func TestABurstOfGroupsOrKeyedsThatNobodyWaitsForIsCollected(t *testing.T) {
 		synctest.Wait()
 		assert.Less(t, liveHeapBytes()-before, int64(forgottenBytes))
 	})
+}
+
+func TestEitherEmptyContextCostsTheSame(t *testing.T) {
+	p := closing(t)(executor.NewFixed(1))
+	occupy(t, p, 1)
+	k := newIntKeyed(t, p, 1000)
+	for name, call := range map[string]func(context.Context) error{
+		"Execute": func(ctx context.Context) error { return p.Execute(ctx, noop) },
+		"Submit":  func(ctx context.Context) error { return errorOf(executor.Submit(ctx, p, answer)) },
+		"Keyed":   func(ctx context.Context) error { return k.Execute(ctx, 0, noop) },
+	} {
+		allocations := func(ctx context.Context) float64 {
+			return testing.AllocsPerRun(100, func() { require.NoError(t, call(ctx)) })
+		}
+		assert.Equal(t, allocations(bg), allocations(context.TODO()), name)
+	}
+}
+
+func TestEndingAContextThatManyTasksShareStartsAHandfulOfGoroutines(t *testing.T) {
+	const handful = 16
+	n := fullSizeOr(20_000, 2000)
+	type submission func(context.Context, *executor.ScheduledPool) error
+	bubbleFor(t, map[string]submission{
+		"delayed": func(ctx context.Context, s *executor.ScheduledPool) error {
+			return errorOf(executor.Schedule(ctx, s, time.Hour, answer))
+		},
+		"delayed, each with a value": func(ctx context.Context, s *executor.ScheduledPool) error {
+			return errorOf(executor.Schedule(lendingValue(ctx, "own"), s, time.Hour, answer))
+		},
+		"periodic": func(ctx context.Context, s *executor.ScheduledPool) error {
+			return errorOf(s.ScheduleAtFixedRate(ctx, time.Hour, time.Hour, succeedRun))
+		},
+		"with OnDrop": func(ctx context.Context, s *executor.ScheduledPool) error {
+			return errorOf(executor.Submit(ctx, s, answer, executor.OnDrop(func(error) {})))
+		},
+		"with Done": func(ctx context.Context, s *executor.ScheduledPool) error {
+			f, err := executor.Submit(ctx, s, answer)
+			if err == nil {
+				f.Done()
+			}
+			return err
+		},
+	}, func(t *testing.T, submit submission) {
+		withoutPool := bubbleGoroutines()
+		s := newScheduledPool(t, 1)
+		busy := occupy(t, s, 1)
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		before := runtime.NumGoroutine()
+		for range n {
+			require.NoError(t, submit(ctx, s))
+		}
+		synctest.Wait()
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that what cancel starts is still there to be counted
+		cancel()
+		assert.Less(t, runtime.NumGoroutine()-before, handful)
+		synctest.Wait()
+		assert.EqualValues(t, n, s.Stats().DroppedTaskCount)
+		busy.open()
+		require.NoError(t, s.Close())
+		assert.Equal(t, withoutPool, bubbleGoroutines())
+	})
+}
+
+// payload is something that a task's closure or context holds.
+type payload = [1 << 10]byte
+
+// countKept returns how many of the payloads survive a collection once the bubble has come to rest.
+func countKept(payloads []weak.Pointer[payload]) (kept int) {
+	synctest.Wait()
+	runtime.GC()
+	runtime.GC() // the first only moves what a sync.Pool holds aside
+	for _, p := range payloads {
+		if p.Value() != nil {
+			kept++
+		}
+	}
+	return kept
+}
+
+func TestQueuedTaskIsFreedWhenItsContextEnds(t *testing.T) {
+	const n = 20
+	check := func(t *testing.T, e executor.Executor, submit func(context.Context, func(context.Context) error) error) {
+		occupy(t, e, 1)
+		require.NoError(t, e.Execute(bg, noop))
+		var captured, lent []weak.Pointer[payload]
+		for range n {
+			inClosure, inContext := new(payload), new(payload)
+			captured, lent = append(captured, weak.Make(inClosure)), append(lent, weak.Make(inContext))
+			ctx, cancel := context.WithCancel(context.WithValue(bg, lentKey{}, inContext))
+			require.NoError(t, submit(ctx, func(context.Context) error { inClosure[0]++; return nil }))
+			cancel()
+		}
+		assert.Zero(t, countKept(captured), "closures")
+		assert.Zero(t, countKept(lent), "contexts")
+	}
+	simulate(t, "fixed pool", func(t *testing.T) {
+		p := closing(t)(executor.NewFixed(1))
+		check(t, p, func(ctx context.Context, fn func(context.Context) error) error {
+			return errorOf(executor.Submit(ctx, p, withoutResult(fn)))
+		})
+	})
+	for _, name := range []string{"Submit", "Schedule", "series"} {
+		simulate(t, "scheduled pool/"+name, func(t *testing.T) {
+			s := newScheduledPool(t, 1)
+			check(t, s, func(ctx context.Context, fn func(context.Context) error) error {
+				return tiedSubmissions[name](ctx, s, fn)
+			})
+		})
+	}
+}
+
+func TestSettledFutureLetsGoOfItsContext(t *testing.T) {
+	type future interface {
+		Cancel() bool
+		Done() <-chan struct{}
+	}
+	type submission func(*testing.T, context.Context, *executor.ScheduledPool) future
+	submitting := func(fn func(context.Context) (int, error), opts ...executor.TaskOption) submission {
+		return func(t *testing.T, ctx context.Context, s *executor.ScheduledPool) future {
+			return accepted(executor.Submit(ctx, s, fn, opts...))(t)
+		}
+	}
+	bubbleFor(t, map[string]submission{
+		"succeeded":               submitting(answer),
+		"failed":                  submitting(giving(0, errPlanted)),
+		"timed out":               submitting(untilDone, executor.Timeout(time.Second), executor.TaskName("named")),
+		"cancelled while running": submitting(untilDone),
+		"cancelled while delayed": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool) future {
+			return accepted(executor.Schedule(ctx, s, largestDelay, answer))(t)
+		},
+		"a cancelled series": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool) future {
+			return accepted(s.ScheduleAtFixedRate(ctx, 0, time.Second, succeedRun))(t)
+		},
+		"from InvokeAll": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool) future {
+			return accepted(executor.InvokeAll(ctx, s, answer))(t)[0]
+		},
+	}, func(t *testing.T, submit submission) {
+		s := newScheduledPool(t, 1)
+		var futures []future
+		var lent []weak.Pointer[payload]
+		for i := range 20 {
+			held := new(payload)
+			lent = append(lent, weak.Make(held))
+			f := submit(t, context.WithValue([]context.Context{bg, t.Context()}[i%2], lentKey{}, held), s)
+			elapse(2 * time.Second)
+			f.Cancel()
+			<-f.Done()
+			futures = append(futures, f)
+		}
+		assert.Zero(t, countKept(lent))
+		runtime.KeepAlive(futures)
+	})
+}
+
+// A goroutine that yields goes behind every busy goroutine of the process, for 10 ms each.
+func TestLibraryNeverYieldsTheProcessor(t *testing.T) {
+	files := 0
+	require.NoError(t, filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return err
+		}
+		if entry.IsDir() {
+			// queuetest yields to vary the races that it tests.
+			if _, err := os.Stat(filepath.Join(name, "go.mod")); err == nil || entry.Name() == "queuetest" || entry.Name()[0] == '.' {
+				return fs.SkipDir
+			}
+			return nil
+		}
+		if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return nil
+		}
+		positions := token.NewFileSet()
+		file, err := parser.ParseFile(positions, name, nil, parser.SkipObjectResolution)
+		if err != nil {
+			return err
+		}
+		files++
+		for node := range ast.Preorder(file) {
+			if id, ok := node.(*ast.Ident); ok && id.Name == "Gosched" {
+				t.Errorf("%s calls runtime.Gosched", positions.Position(id.Pos()))
+			}
+		}
+		return nil
+	}))
+	assert.Positive(t, files)
 }

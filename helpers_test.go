@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"runtime/debug"
@@ -692,4 +693,155 @@ var shutdownCalls = map[string]func(*executor.Pool){
 // lasting is the timing of a task that succeeded, in seconds.
 func lasting(name string, wait, run time.Duration) executor.Timing {
 	return executor.Timing{Name: name, Wait: wait * time.Second, Run: run * time.Second}
+}
+
+func sameItem(_ context.Context, i int) (int, error) { return i, nil }
+
+// outcomesOf counts timings by outcome.
+func outcomesOf(timings []executor.Timing) map[executor.Outcome]int {
+	counts := map[executor.Outcome]int{}
+	for _, timing := range timings {
+		counts[timing.Outcome]++
+	}
+	return counts
+}
+
+// observeTimings records e's timings until stop is called.
+func observeTimings(t *testing.T, e executor.Executor) (_ *recorder[executor.Timing], stop func()) {
+	t.Helper()
+	r := new(recorder[executor.Timing])
+	stop, err := e.Observe(r.add)
+	require.NoError(t, err)
+	return r, stop
+}
+
+// countingContext counts the calls of its methods.
+type countingContext struct {
+	context.Context
+	calls *atomic.Int64
+}
+
+func (c countingContext) Deadline() (time.Time, bool) { c.calls.Add(1); return c.Context.Deadline() }
+func (c countingContext) Done() <-chan struct{}       { c.calls.Add(1); return c.Context.Done() }
+func (c countingContext) Err() error                  { c.calls.Add(1); return c.Context.Err() }
+func (c countingContext) Value(key any) any           { c.calls.Add(1); return c.Context.Value(key) }
+
+// scanCounter counts the tasks that RemoveFunc looks at.
+type scanCounter struct {
+	queue.Elastic[executor.Task]
+	scanned atomic.Int64
+}
+
+func (q *scanCounter) RemoveFunc(match func(executor.Task) bool) []executor.Task {
+	q.scanned.Add(int64(q.Len()))
+	return q.Elastic.RemoveFunc(match)
+}
+
+// withoutResult makes a future's body of a function that returns only an error.
+func withoutResult(fn func(context.Context) error) func(context.Context) (int, error) {
+	return func(ctx context.Context) (int, error) { return 0, fn(ctx) }
+}
+
+// tiedSubmission gives s a function that is due at once and tied to ctx, and does not wait for it.
+// The function of a series runs once in any test.
+type tiedSubmission func(ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error) error
+
+var tiedSubmissions = map[string]tiedSubmission{
+	"Submit": func(ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error) error {
+		return errorOf(executor.Submit(ctx, s, withoutResult(fn)))
+	},
+	"Schedule": func(ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error) error {
+		return errorOf(executor.Schedule(ctx, s, 0, withoutResult(fn)))
+	},
+	"series": func(ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error) error {
+		return errorOf(s.ScheduleWithFixedDelay(ctx, 0, largestDelay, fn))
+	},
+	"group": func(ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error) error {
+		executor.NewGroup(ctx, s).Go(ctx, fn)
+		return nil
+	},
+}
+
+// countingRun returns a function that adds one to n.
+func countingRun(n *atomic.Int32) func(context.Context) error {
+	return func(context.Context) error {
+		n.Add(1)
+		return nil
+	}
+}
+
+// atEachSize runs test in fake time for pools of 1, 2 and 8 workers.
+func atEachSize(t *testing.T, test func(t *testing.T, size int)) {
+	for _, size := range poolSizes {
+		simulate(t, fmt.Sprint("size ", size), func(t *testing.T) { test(t, size) })
+	}
+}
+
+var poolSizes = []int{1, 2, 8}
+
+// atEachSizeFor is atEachSize for each case.
+func atEachSizeFor[T any](t *testing.T, cases map[string]T, test func(t *testing.T, size int, c T)) {
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			atEachSize(t, func(t *testing.T, size int) { test(t, size, c) })
+		})
+	}
+}
+
+// expiring returns a context that ends after d.
+func expiring(t *testing.T, parent context.Context, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(parent, d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// contextChoice picks the context that a task passes on.
+type contextChoice func(task, outer context.Context) context.Context
+
+var contextChoices = map[string]contextChoice{
+	"the task's context": func(task, _ context.Context) context.Context { return task },
+	"an outer context":   func(_, outer context.Context) context.Context { return outer },
+	"no context":         func(_, _ context.Context) context.Context { return bg },
+}
+
+// leafCounter is a function that takes a millisecond, and counts its calls and how they overlap.
+type leafCounter struct {
+	started atomic.Int32
+	inside  overlap
+}
+
+func (l *leafCounter) run(context.Context) error {
+	l.started.Add(1)
+	defer l.inside.enter()()
+	time.Sleep(time.Millisecond)
+	return nil
+}
+
+// onWorkers starts fn on n idle workers of e at the same moment, and records what it returns.
+func onWorkers(t *testing.T, e executor.Executor, n int, fn func(context.Context) error) *recorder[error] {
+	t.Helper()
+	results, start := new(recorder[error]), newGate(t)
+	for range n {
+		require.NoError(t, e.Execute(bg, func(ctx context.Context) {
+			start.wait(ctx)
+			results.add(fn(ctx))
+		}))
+	}
+	synctest.Wait()
+	start.open()
+	return results
+}
+
+// assertSettledWith checks that the futures have already settled, with the given errors.
+func assertSettledWith(t *testing.T, futures []*executor.Future[int], want ...error) {
+	t.Helper()
+	require.Len(t, futures, len(want))
+	for i, f := range futures {
+		select {
+		case <-f.Done():
+			assert.ErrorIs(t, errorOf(f.Get(t.Context())), want[i], "future %d", i)
+		default:
+			t.Errorf("future %d has not settled", i)
+		}
+	}
 }

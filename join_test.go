@@ -2,8 +2,10 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -98,7 +100,8 @@ func TestJoinFreesTheRoomThatItsTaskTook(t *testing.T) {
 
 func TestJoinIsGetWithoutALiveContextOfThePool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, other := newPool(t, 1, 1, 1), newPool(t, 1, 1, 1)
+		p, other := newPool(t, 2, 2, 1), newPool(t, 1, 1, 1)
+		occupy(t, p, 1)
 		var f *executor.Future[int]
 		timesOut := func(ctx context.Context, wait func(context.Context) (int, error), after time.Duration) {
 			ctx, cancel := context.WithTimeout(ctx, after)
@@ -224,9 +227,10 @@ func TestJoinRunsADelayedTaskOnlyOnceItIsDue(t *testing.T) {
 	})
 }
 
-func TestJoinNeverRunsASeries(t *testing.T) {
+func TestJoinRunsNoSeriesOnABusyPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newScheduledPool(t, 1)
+		s := newScheduledPool(t, 2)
+		occupy(t, s, 1)
 		insideTask(t, s, func(ctx context.Context) {
 			fn, starts := scripted()
 			f := accepted(s.ScheduleAtFixedRate(context.Background(), 0, time.Second, fn))(t)
@@ -337,4 +341,358 @@ func TestFuturesNestedAHundredDeepSeeCancellationAndItsCause(t *testing.T) {
 			<-contexts[level].Done()
 		}
 	})
+}
+
+func TestJoinUnderWrappedContextsTakesLinearTime(t *testing.T) {
+	const callsPerLevel = 50
+	depth := fullSizeOr(8000, 1000)
+	bubbleFor(t, map[string]bool{"under Background": false, "under a context that can end": true}, func(t *testing.T, canEnd bool) {
+		p := newPool(t, 1, 1, 1)
+		var calls atomic.Int64
+		var descend func(ctx context.Context, left int) (int, error)
+		descend = func(ctx context.Context, left int) (int, error) {
+			if left == 0 {
+				return 0, nil
+			}
+			ctx = countingContext{lendingValue(ctx, "level"), &calls}
+			f, err := executor.Submit(ctx, p, func(ctx context.Context) (int, error) { return descend(ctx, left-1) })
+			if err != nil {
+				return 0, err
+			}
+			below, err := f.Join(ctx)
+			return below + 1, err
+		}
+		root := bg
+		if canEnd {
+			root = t.Context()
+		}
+		assert.Equal(t, depth, resultOf(t, submitted(t, root, p, func(ctx context.Context) (int, error) { return descend(ctx, depth) })))
+		assert.Less(t, calls.Load(), int64(callsPerLevel*depth))
+	})
+}
+
+// poolWait gives p fanOut calls of leaf, in a way that has to wait for p if its queue is short.
+type poolWait func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error
+
+const fanOut = 6
+
+func waitingForFutures(wait func(*executor.Future[int], context.Context) (int, error)) poolWait {
+	return func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		for range fanOut {
+			f, err := executor.Submit(ctx, p, withoutResult(leaf))
+			if err == nil {
+				_, err = wait(f, ctx)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func waitingForGroup(wait func(*executor.Group) error, opts ...executor.GroupOption) poolWait {
+	return func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		g := executor.NewGroup(ctx, p, opts...)
+		for range fanOut {
+			g.Go(ctx, leaf)
+		}
+		return wait(g)
+	}
+}
+
+func waitingForMap(opts ...executor.GroupOption) poolWait {
+	return func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		call := func(ctx context.Context, i int) (int, error) { return i, leaf(ctx) }
+		for _, err := range executor.Map(ctx, p, slices.Values(upTo(fanOut)), call, opts...) {
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func waitingForKeys(keys, backlog int) poolWait {
+	return func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		k, err := executor.NewKeyed[int](p, backlog)
+		for i := 0; i < fanOut && err == nil; i++ {
+			err = k.Execute(ctx, i%keys, func(ctx context.Context) { _ = leaf(ctx) })
+		}
+		if err != nil {
+			return err
+		}
+		return k.Wait(ctx)
+	}
+}
+
+// poolWaits are for a pool whose policy is Block.
+var poolWaits = map[string]poolWait{
+	"Get":                   waitingForFutures((*executor.Future[int]).Get),
+	"Join":                  waitingForFutures((*executor.Future[int]).Join),
+	"Group.Wait":            waitingForGroup((*executor.Group).Wait),
+	"Group.Join":            waitingForGroup((*executor.Group).Join),
+	"Group.Go over a limit": waitingForGroup((*executor.Group).Wait, executor.Limit(2)),
+	"Map":                   waitingForMap(),
+	"Map with a limit":      waitingForMap(executor.Limit(2), executor.Unordered()),
+	"Keyed.Wait":            waitingForKeys(2, fanOut),
+	"Keyed.Execute":         waitingForKeys(1, 1),
+	"InvokeAll": func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		return errorOf(executor.InvokeAll(ctx, p, slices.Repeat([]func(context.Context) (int, error){withoutResult(leaf)}, fanOut)...))
+	},
+	"InvokeAny": func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) error {
+		var ended atomic.Int32
+		onlyTheLastSucceeds := func(ctx context.Context) (int, error) {
+			if err := leaf(ctx); err != nil || ended.Add(1) == fanOut {
+				return 0, err
+			}
+			return 0, errFirst
+		}
+		return errorOf(executor.InvokeAny(ctx, p, slices.Repeat([]func(context.Context) (int, error){onlyTheLastSucceeds}, fanOut)...))
+	},
+	"Execute": func(ctx context.Context, p *executor.Pool, leaf func(context.Context) error) (err error) {
+		for i := 0; i < fanOut && err == nil; i++ {
+			err = p.Execute(ctx, func(ctx context.Context) { _ = leaf(ctx) })
+		}
+		return err
+	},
+}
+
+// requireSuccesses checks that r comes to hold n nils within a day.
+func requireSuccesses(t *testing.T, r *recorder[error], n int) {
+	t.Helper()
+	elapse(24 * time.Hour)
+	require.Equal(t, make([]error, n), r.all(), "a missing result is a wait that hangs")
+}
+
+func TestEveryWorkerMayWaitOnItsOwnPool(t *testing.T) {
+	for name, wait := range poolWaits {
+		t.Run(name, func(t *testing.T) {
+			overEachQueue(t, func(t *testing.T, makePool poolMaker) {
+				atEachSizeFor(t, contextChoices, func(t *testing.T, size int, choose contextChoice) {
+					p := makePool(t, size, executor.WithPolicy(reject.Block()))
+					var leaves leafCounter
+					requireSuccesses(t, onWorkers(t, p, size, func(ctx context.Context) error {
+						return wait(choose(ctx, t.Context()), p, leaves.run)
+					}), size)
+					require.NoError(t, p.Close())
+					assert.EqualValues(t, size*fanOut, leaves.started.Load())
+					assert.LessOrEqual(t, int(leaves.inside.most.Load()), size)
+					assert.EqualValues(t, size+size*fanOut, p.Stats().CompletedTaskCount)
+					assert.Equal(t, size, p.Stats().LargestPoolSize)
+				})
+			})
+		})
+	}
+}
+
+func TestWaitsOfEveryKindNestInEachOther(t *testing.T) {
+	for name, outer := range poolWaits {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, poolWaits, func(t *testing.T, size int, inner poolWait) {
+				p := newPool(t, size, size, 2, executor.WithPolicy(reject.Block()))
+				var leaves leafCounter
+				var middles recorder[error]
+				requireSuccesses(t, onWorkers(t, p, size, func(context.Context) error {
+					return outer(bg, p, func(context.Context) error {
+						middles.add(inner(bg, p, leaves.run))
+						return nil
+					})
+				}), size)
+				requireSuccesses(t, &middles, size*fanOut)
+				assert.EqualValues(t, size*fanOut*fanOut, leaves.started.Load())
+				assert.LessOrEqual(t, int(leaves.inside.most.Load()), size)
+			})
+		})
+	}
+}
+
+func TestRecursionThroughGetEnds(t *testing.T) {
+	atEachSizeFor(t, contextChoices, func(t *testing.T, size int, choose contextChoice) {
+		p := closing(t)(executor.NewFixed(size))
+		var fibonacci func(n int) func(context.Context) (int, error)
+		fibonacci = func(n int) func(context.Context) (int, error) {
+			return func(ctx context.Context) (sum int, _ error) {
+				if n < 2 {
+					return n, nil
+				}
+				ctx = choose(ctx, t.Context())
+				a, errA := executor.Submit(ctx, p, fibonacci(n-1))
+				b, errB := executor.Submit(ctx, p, fibonacci(n-2))
+				if err := errors.Join(errA, errB); err != nil {
+					return 0, err
+				}
+				x, errA := a.Get(ctx)
+				y, errB := b.Get(ctx)
+				return x + y, errors.Join(errA, errB)
+			}
+		}
+		assert.Equal(t, 377, accepted(submitted(t, bg, p, fibonacci(14)).Get(expiring(t, bg, time.Hour)))(t))
+	})
+}
+
+func TestWorkersThatWaitForTheSameTaskRunItOnce(t *testing.T) {
+	atEachSizeFor(t, map[string]bool{"running": false, "after Shutdown": true}, func(t *testing.T, size int, shutdown bool) {
+		p := closing(t)(executor.NewFixed(size))
+		queued := newGate(t)
+		var shared *executor.Future[int]
+		results := onWorkers(t, p, size, func(ctx context.Context) error {
+			queued.wait(ctx)
+			return failureOf(shared)
+		})
+		var leaves leafCounter
+		shared = submitted(t, bg, p, withoutResult(leaves.run))
+		if shutdown {
+			p.Shutdown()
+		}
+		queued.open()
+		requireSuccesses(t, results, size)
+		assert.EqualValues(t, 1, leaves.started.Load())
+	})
+}
+
+func TestWaitsFinishWhenTheLastWorkerThatWasNotWaitingRetires(t *testing.T) {
+	atEachSizeFor(t, poolWaits, func(t *testing.T, size int, wait poolWait) {
+		p := newPool(t, size+1, size+1, 2, executor.WithPolicy(reject.Block()))
+		busy := occupy(t, p, 1)
+		var leaves leafCounter
+		results := onWorkers(t, p, size, func(context.Context) error { return wait(bg, p, leaves.run) })
+		elapse(time.Hour)
+		require.NoError(t, p.Resize(size, size))
+		busy.open()
+		requireSuccesses(t, results, size)
+		assert.EqualValues(t, size*fanOut, leaves.started.Load())
+	})
+}
+
+func TestWorkersThatWaitForDelayedTasksRunThemWhenDue(t *testing.T) {
+	atEachSizeFor(t, contextChoices, func(t *testing.T, size int, choose contextChoice) {
+		s := newScheduledPool(t, size)
+		start := time.Now()
+		requireSuccesses(t, onWorkers(t, s, size, func(ctx context.Context) error {
+			ctx = choose(ctx, t.Context())
+			f, err := executor.Schedule(ctx, s, time.Hour, thenAnswer(func(context.Context) {
+				assert.Equal(t, time.Hour, time.Since(start))
+			}))
+			if err != nil {
+				return err
+			}
+			return errorOf(f.Get(ctx))
+		}), size)
+	})
+}
+
+func TestTasksMayFillTheirOwnPoolOrKeyed(t *testing.T) {
+	const pages, hosts = 1000, 7
+	type adder func(ctx context.Context, host int, fn func(context.Context)) error
+	for name, newAdder := range map[string]func(*testing.T, *executor.Pool) adder{
+		"Keyed": func(t *testing.T, p *executor.Pool) adder {
+			k := newIntKeyed(t, p, 8)
+			var visiting [hosts]overlap
+			return func(ctx context.Context, host int, fn func(context.Context)) error {
+				return k.Execute(ctx, host, func(ctx context.Context) {
+					defer visiting[host].enter()()
+					assert.EqualValues(t, 1, visiting[host].now.Load(), "tasks of one key at once")
+					fn(ctx)
+				})
+			}
+		},
+		"Block": func(_ *testing.T, p *executor.Pool) adder {
+			return func(ctx context.Context, _ int, fn func(context.Context)) error {
+				return p.Execute(ctx, fn, executor.OnFull(reject.Block()))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, contextChoices, func(t *testing.T, size int, choose contextChoice) {
+				add := newAdder(t, newPool(t, size, size, 4))
+				var fetches leafCounter
+				var added recorder[error]
+				var crawl func(context.Context, int)
+				crawl = func(ctx context.Context, page int) {
+					added.add(add(ctx, page%hosts, func(ctx context.Context) {
+						_ = fetches.run(ctx)
+						for link := 3*page + 1; link <= 3*page+3 && link < pages; link++ {
+							crawl(choose(ctx, t.Context()), link)
+						}
+					}))
+				}
+				crawl(bg, 0)
+				requireSuccesses(t, &added, pages)
+				assert.EqualValues(t, pages, fetches.started.Load())
+				assert.LessOrEqual(t, int(fetches.inside.most.Load()), size)
+			})
+		})
+	}
+}
+
+func TestBoundHoldsWhenAnotherGoroutineWaitsWithATasksContext(t *testing.T) {
+	atEachSizeFor(t, poolWaits, func(t *testing.T, size int, wait poolWait) {
+		opts := []executor.Option{executor.WithQueueCapacity(2), executor.WithPolicy(reject.Block())}
+		var p *executor.Pool
+		if size == 1 {
+			p = closing(t)(executor.NewSingle(opts...))
+		} else {
+			p = closing(t)(executor.NewFixed(size, opts...))
+		}
+		var leaves leafCounter
+		var results recorder[error]
+		onWorkers(t, p, size, func(ctx context.Context) error {
+			defer leaves.inside.enter()()
+			go func() { results.add(wait(ctx, p, leaves.run)) }()
+			return runLasting(60)(ctx)
+		})
+		requireSuccesses(t, &results, size)
+		assert.EqualValues(t, size*fanOut, leaves.started.Load())
+		assert.EqualValues(t, size, leaves.inside.most.Load())
+	})
+}
+
+func TestWaitOnAPoolThatIsMerelyBusyRunsNothing(t *testing.T) {
+	// Each keeps the workers of p busy, but for one if the waiter needs it, and calls wait.
+	type waiter func(t *testing.T, p *executor.Pool, size int, wait func(context.Context))
+	for name, start := range map[string]waiter{
+		"from outside": func(t *testing.T, p *executor.Pool, size int, wait func(context.Context)) {
+			occupy(t, p, size)
+			go wait(bg)
+		},
+		"from another pool": func(t *testing.T, p *executor.Pool, size int, wait func(context.Context)) {
+			other := newPool(t, 1, 1, 1)
+			occupy(t, p, size)
+			handOff(t, other, wait)
+		},
+		"from all but one of its workers": func(t *testing.T, p *executor.Pool, size int, wait func(context.Context)) {
+			require.NoError(t, p.Resize(size+1, size+1))
+			occupy(t, p, 1)
+			onWorkers(t, p, size, func(ctx context.Context) error {
+				wait(bg)
+				return runLasting(1)(ctx) // a worker that came free would serve the other waiters
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, poolWaits, func(t *testing.T, size int, wait poolWait) {
+				p := newPool(t, size, size, 2, executor.WithPolicy(reject.Block()))
+				var leaves leafCounter
+				var results recorder[error]
+				deadline := time.Now().Add(time.Second)
+				start(t, p, size, func(ctx context.Context) {
+					ctx, cancel := context.WithDeadline(ctx, deadline)
+					defer cancel()
+					results.add(wait(ctx, p, leaves.run))
+				})
+				elapse(time.Second - 1)
+				assert.Empty(t, results.all())
+				elapse(1)
+				assert.Zero(t, leaves.started.Load())
+				assert.NotEmpty(t, results.all())
+				returned := results.all()
+				elapse(time.Minute)
+				assert.Len(t, results.all(), len(returned), "every wait returned at its deadline")
+				for _, err := range returned {
+					assert.ErrorIs(t, err, context.DeadlineExceeded)
+				}
+			})
+		})
+	}
 }

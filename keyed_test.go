@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"runtime"
 	"slices"
@@ -119,7 +120,7 @@ func TestKeysUsedOnceLeaveTheHeapWhereItBegan(t *testing.T) {
 	runtime.KeepAlive(k)
 }
 
-func TestKeyedExecuteWaitsWhileTheBacklogOverAllKeysIsFull(t *testing.T) {
+func TestKeyThatHasItsShareWaitsWhileTheBacklogIsFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := newIntKeyed(t, newPool(t, 4, 4, 4), 2)
 		start := time.Now()
@@ -138,7 +139,7 @@ func TestKeyedExecuteWaitsWhileTheBacklogOverAllKeysIsFull(t *testing.T) {
 	})
 }
 
-func TestKeyedExecuteWaitsForAFullPoolUnderEveryPolicy(t *testing.T) {
+func TestKeyedExecuteWaitsForAFullPoolWhateverThePoolsPolicy(t *testing.T) {
 	bubbleFor(t, builtInPolicies, func(t *testing.T, policy reject.Policy) {
 		p := newPool(t, 1, 1, 0, executor.WithPolicy(policy))
 		busy := occupy(t, p, 1)
@@ -146,7 +147,7 @@ func TestKeyedExecuteWaitsForAFullPoolUnderEveryPolicy(t *testing.T) {
 		var ran recorder[string]
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		first := inBackground(func() error { return k.Execute(ctx, 1, ran.task("gave up"), executor.OnFull(policy)) })
+		first := inBackground(func() error { return k.Execute(ctx, 1, ran.task("gave up")) })
 		synctest.Wait()
 		require.NoError(t, k.Execute(t.Context(), 1, ran.task("behind it")))
 		assert.ErrorIs(t, <-first, context.DeadlineExceeded)
@@ -381,4 +382,111 @@ func TestKeyThatCannotBeComparedIsRefused(t *testing.T) {
 	k, err := executor.NewKeyed[any](p, 1)
 	require.NoError(t, err)
 	assert.ErrorContains(t, k.Execute(context.Background(), []int{1}, noop), "key is [1]")
+}
+
+// withStuckKey returns a Keyed whose key 0 holds a worker until the gate opens, and fills the backlog.
+func withStuckKey(t *testing.T, p *executor.Pool, backlog int) (*executor.Keyed[int], *gate) {
+	t.Helper()
+	k, stuck := newIntKeyed(t, p, backlog), newGate(t)
+	for range 1 + backlog {
+		require.NoError(t, k.Execute(bg, 0, stuck.wait))
+	}
+	synctest.Wait()
+	return k, stuck
+}
+
+func TestStuckKeyWithAFullBacklogStopsNoOther(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		k, stuck := withStuckKey(t, closing(t)(executor.NewFixed(size)), 32)
+		var ran [4]recorder[int]
+		blocked := callAside(func() error { return k.Execute(bg, 0, ran[0].task(0)) })
+		start, ctx := time.Now(), expiring(t, bg, time.Minute)
+		for key := 1; key < len(ran); key++ {
+			for i := range 3 { // well within a share
+				require.NoError(t, k.Execute(ctx, key, func(ctx context.Context) { sleepASecond(ctx); ran[key].add(i) }))
+			}
+		}
+		assert.Zero(t, time.Since(start))
+		elapse(time.Minute)
+		assert.Empty(t, blocked.all(), "the key that holds more than its share waits")
+		if size == 1 { // the stuck key has the only worker
+			stuck.open()
+			elapse(time.Minute)
+		}
+		for key := 1; key < len(ran); key++ {
+			assert.Equal(t, upTo(3), ran[key].all(), "key %d", key)
+		}
+		stuck.open()
+		require.NoError(t, k.Wait(bg))
+		assertRecorded(t, blocked, nil)
+		assert.Len(t, ran[0].all(), 1)
+	})
+}
+
+func TestKeyedHoldsABoundedNumberOfTasksHoweverManyKeysAreStuck(t *testing.T) {
+	const backlog, capacity = 64, 100
+	atEachSize(t, func(t *testing.T, size int) {
+		k, stuck := withStuckKey(t, newPool(t, size, size, capacity), backlog)
+		held := 1 + backlog
+		for key := 1; key <= 2*capacity; key++ {
+			for range 2 * backlog {
+				if k.Execute(expiring(t, bg, time.Second), key, stuck.wait) != nil {
+					break
+				}
+				held++
+			}
+		}
+		assert.GreaterOrEqual(t, held, size+capacity+backlog, "every key may use the pool's room")
+		assert.LessOrEqual(t, held, size+capacity+8*backlog)
+	})
+}
+
+func TestKeyedHonoursOnFull(t *testing.T) {
+	type fate struct {
+		policy       reject.Policy
+		err, dropped error
+		after        time.Duration
+	}
+	for name, fill := range map[string]func(*testing.T, int) (*executor.Keyed[int], *gate){
+		"backlog full": func(t *testing.T, size int) (*executor.Keyed[int], *gate) {
+			return withStuckKey(t, closing(t)(executor.NewFixed(size)), 4)
+		},
+		"pool full": func(t *testing.T, size int) (*executor.Keyed[int], *gate) {
+			p := newPool(t, size, size, 0)
+			return newIntKeyed(t, p, 4), occupy(t, p, size)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, map[string]fate{
+				"Abort":         {reject.Abort(), executor.ErrSaturated, nil, 0},
+				"BlockFor":      {reject.BlockFor(time.Second), executor.ErrSaturated, nil, time.Second},
+				"Block":         {reject.Block(), context.DeadlineExceeded, nil, time.Minute},
+				"Discard":       {reject.Discard(), nil, executor.ErrDiscarded, 0},
+				"DiscardOldest": {reject.DiscardOldest(), nil, executor.ErrDiscarded, 0}, // it evicts no task of a key
+				"the user's":    {reject.Func(func(context.Context, reject.Submission) error { return errPlanted }), errPlanted, nil, 0},
+			}, func(t *testing.T, size int, c fate) {
+				k, stuck := fill(t, size)
+				var drops recorder[error]
+				start := time.Now()
+				assert.ErrorIs(t, k.Execute(expiring(t, bg, time.Minute), 0, forbidden(t), executor.OnFull(c.policy), executor.OnDrop(drops.add)), c.err)
+				assert.Equal(t, c.after, time.Since(start))
+				assert.ErrorIs(t, errors.Join(drops.settled()...), c.dropped)
+
+				time.AfterFunc(time.Second, stuck.open)
+				var ran recorder[int]
+				require.NoError(t, k.Execute(bg, 0, ran.task(1), executor.OnFull(reject.Block())))
+				require.NoError(t, k.Wait(bg))
+				assert.Len(t, ran.all(), 1, "the key goes on")
+			})
+		})
+	}
+}
+
+func TestCallerRunsNeverBreaksAKeysOrder(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		k, _ := withStuckKey(t, closing(t)(executor.NewFixed(size)), 4)
+		start := time.Now()
+		assert.Error(t, k.Execute(expiring(t, bg, time.Minute), 0, forbidden(t), executor.OnFull(reject.CallerRuns())))
+		assert.Zero(t, time.Since(start))
+	})
 }

@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -31,8 +32,6 @@ func (in *naturals) all(yield func(int) bool) {
 		}
 	}
 }
-
-func sameItem(_ context.Context, i int) (int, error) { return i, nil }
 
 // gatherMap ranges over all of a Map, and checks that it ends with its only error, if it has one.
 func gatherMap(t *testing.T, results iter.Seq2[int, error]) (values []int, last error) {
@@ -271,11 +270,11 @@ func TestMapYieldsWhatWasAcceptedBeforeShutdown(t *testing.T) {
 	})
 }
 
-func TestMapInATaskLendsValuesAndNeverRunsACallItself(t *testing.T) {
+func TestMapInATaskLendsValuesAndRunsNoCallItselfOnABusyPool(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := newPool(t, 1, 1, 1)
+		p := newPool(t, 2, 2, 1)
 		start := time.Now()
-		time.AfterFunc(time.Hour, func() { assert.NoError(t, p.Resize(2, 2)) })
+		time.AfterFunc(time.Hour, occupy(t, p, 1).open)
 		insideTask(t, p, func(ctx context.Context) {
 			values, err := gatherMap(t, executor.Map(lendingValue(ctx, "lent"), p, slices.Values(upTo(3)), func(ctx context.Context, i int) (int, error) {
 				assert.Equal(t, "lent", ctx.Value(lentKey{}))
@@ -325,4 +324,35 @@ func TestMapRacingShutdownYieldsAPrefixAndThenAnError(t *testing.T) {
 			require.Equal(t, ended, p.Stats().TaskCount)
 		}
 	})
+}
+
+func TestMapNestedThreeDeepKeepsTheWorkersBusy(t *testing.T) {
+	for _, width := range []int{8, 10} {
+		t.Run(fmt.Sprint("width ", width), func(t *testing.T) {
+			atEachSizeFor(t, contextChoices, func(t *testing.T, size int, choose contextChoice) {
+				p := closing(t)(executor.NewFixed(size))
+				defer time.AfterFunc(time.Hour, func() { p.ShutdownNow() }).Stop() // turns a hang into an error
+				var leaves leafCounter
+				var count func(ctx context.Context, depth int) (int, error)
+				count = func(ctx context.Context, depth int) (sum int, _ error) {
+					if depth == 0 {
+						return 1, leaves.run(ctx)
+					}
+					below := func(ctx context.Context, _ int) (int, error) { return count(choose(ctx, t.Context()), depth-1) }
+					for n, err := range executor.Map(ctx, p, slices.Values(upTo(width)), below) {
+						if err != nil {
+							return 0, err
+						}
+						sum += n
+					}
+					return sum, nil
+				}
+				start, want := time.Now(), width*width*width
+				require.Equal(t, want, accepted(count(bg, 3))(t))
+				busy := float64(want) * time.Millisecond.Seconds() / (float64(size) * time.Since(start).Seconds())
+				assert.GreaterOrEqual(t, busy, 0.7)
+				assert.LessOrEqual(t, int(leaves.inside.most.Load()), size)
+			})
+		})
+	}
 }

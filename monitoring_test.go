@@ -18,6 +18,7 @@ import (
 	"runtime/pprof"
 	"runtime/trace"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -26,6 +27,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/queue"
 	"github.com/executor/executor/reject"
 )
 
@@ -62,12 +64,14 @@ func TestCountersAreExactAtRest(t *testing.T) {
 var distinctStats = executor.Stats{
 	CorePoolSize: 2, MaximumPoolSize: 9, PoolSize: 5, LargestPoolSize: 7, ActiveCount: 4, QueueLen: 6, QueueCap: 8,
 	BlockedSubmitters: 1, TaskCount: 22, CompletedTaskCount: 12, FailedTaskCount: 10, RejectedTaskCount: 3, DroppedTaskCount: 11,
+	KeepAlive: 13 * time.Second, CoreTimeout: true,
 }
 
 const distinctStatsJSON = `{
 	"core_pool_size": 2, "maximum_pool_size": 9, "pool_size": 5, "largest_pool_size": 7, "active_count": 4,
 	"queue_len": 6, "queue_cap": 8, "blocked_submitters": 1, "task_count": 22, "completed_task_count": 12,
-	"failed_task_count": 10, "rejected_task_count": 3, "dropped_task_count": 11
+	"failed_task_count": 10, "rejected_task_count": 3, "dropped_task_count": 11,
+	"keep_alive": 13000000000, "core_timeout": true
 }`
 
 func TestStatsPrintOnOneLine(t *testing.T) {
@@ -106,7 +110,7 @@ func TestStatsThroughExpvarFollowBlockedSubmitters(t *testing.T) {
 		go func() { assert.NoError(t, p.Execute(context.Background(), noop)) }()
 		want := executor.Stats{
 			CorePoolSize: 1, MaximumPoolSize: 1, PoolSize: 1, LargestPoolSize: 1, ActiveCount: 1, QueueLen: 1, QueueCap: 1,
-			BlockedSubmitters: 2, TaskCount: 2,
+			KeepAlive: time.Minute, BlockedSubmitters: 2, TaskCount: 2,
 		}
 		require.Equal(t, want, published())
 
@@ -118,15 +122,6 @@ func TestStatsThroughExpvarFollowBlockedSubmitters(t *testing.T) {
 		want.BlockedSubmitters, want.ActiveCount, want.QueueLen, want.TaskCount, want.CompletedTaskCount = 0, 0, 0, 3, 3
 		require.Equal(t, want, published())
 	})
-}
-
-// observeTimings records e's timings until stop is called.
-func observeTimings(t *testing.T, e executor.Executor) (_ *recorder[executor.Timing], stop func()) {
-	t.Helper()
-	r := new(recorder[executor.Timing])
-	stop, err := e.Observe(r.add)
-	require.NoError(t, err)
-	return r, stop
 }
 
 // executeLasting hands off a named task that takes d.
@@ -633,4 +628,183 @@ func TestNamedTasksAreRegionsInATrace(t *testing.T) {
 		"Begin returns", "Begin step", "End step", "End returns", "Begin step", "End step",
 		"Begin panics", "End panics", "Begin exits", "End exits",
 	}, regions)
+}
+
+func TestTaskThatReturnsItsEndedContextsErrorIsCancelled(t *testing.T) {
+	type ending func(*executor.ScheduledPool, context.CancelCauseFunc)
+	for kind, submit := range tiedSubmissions {
+		for returned, result := range map[string]func(context.Context) error{
+			"Err":         context.Context.Err,
+			"wrapped Err": func(ctx context.Context) error { return fmt.Errorf("query: %w", ctx.Err()) },
+			"Cause":       context.Cause,
+		} {
+			t.Run(kind+"/"+returned, func(t *testing.T) {
+				bubbleFor(t, map[string]ending{
+					"the submitter cancels":    func(_ *executor.ScheduledPool, cancel context.CancelCauseFunc) { cancel(errPlanted) },
+					"the submitter's deadline": func(*executor.ScheduledPool, context.CancelCauseFunc) { time.Sleep(time.Minute) },
+					"ShutdownNow":              func(s *executor.ScheduledPool, _ context.CancelCauseFunc) { s.ShutdownNow() },
+				}, func(t *testing.T, end ending) {
+					failures, handler := recordFailures()
+					s := newScheduledPool(t, 1, handler)
+					timings, _ := observeTimings(t, s)
+					timed, stop := context.WithTimeout(bg, time.Minute)
+					defer stop()
+					ctx, cancel := context.WithCancelCause(timed)
+					defer cancel(nil)
+					require.NoError(t, submit(ctx, s, func(ctx context.Context) error { <-ctx.Done(); return result(ctx) }))
+					synctest.Wait()
+					end(s, cancel)
+					outcomes := outcomesOf(timings.settled())
+					assert.Equal(t, 1, outcomes[executor.Cancelled])
+					assert.Zero(t, outcomes[executor.Failed])
+					assert.Zero(t, s.Stats().FailedTaskCount)
+					assert.Empty(t, failures.all())
+				})
+			})
+		}
+	}
+}
+
+func TestTaskThatReturnsAnyOtherErrorHasFailed(t *testing.T) {
+	type failure struct {
+		fn   func(context.Context) error
+		opts []executor.TaskOption
+	}
+	bubbleFor(t, map[string]failure{
+		"its own Timeout":                  {awaitRun, []executor.TaskOption{executor.Timeout(time.Second)}},
+		"another context's error":          {func(context.Context) error { return context.Canceled }, nil},
+		"its own error, once called off":   {func(ctx context.Context) error { <-ctx.Done(); return errFirst }, nil},
+		"a panic with its context's error": {func(ctx context.Context) error { panic(awaitRun(ctx)) }, nil},
+	}, func(t *testing.T, c failure) {
+		_, quiet := recordFailures()
+		p := newPool(t, 1, 1, 1, quiet)
+		timings, _ := observeTimings(t, p)
+		ctx, cancel := context.WithTimeout(bg, time.Minute)
+		defer cancel()
+		submitted(t, ctx, p, withoutResult(c.fn), c.opts...)
+		require.NoError(t, p.Close())
+		assert.Equal(t, map[executor.Outcome]int{executor.Failed: 1}, outcomesOf(timings.all()))
+		assert.EqualValues(t, 1, p.Stats().FailedTaskCount)
+	})
+}
+
+func TestStatsOnlyReads(t *testing.T) {
+	const n = 100
+	synctest.Test(t, func(t *testing.T) {
+		q := &scanCounter{Elastic: queue.NewLinked[executor.Task](2 * n)}
+		p := closing(t)(executor.New(1, 1, q))
+		occupy(t, p, 1)
+		timings, _ := observeTimings(t, p)
+		var calls atomic.Int64
+		ctx, cancel := context.WithCancel(bg)
+		for range n {
+			submitted(t, countingContext{ctx, &calls}, p, answer)
+		}
+		synctest.Wait()
+		calls.Store(0)
+		q.scanned.Store(0)
+		assert.Equal(t, n, p.Stats().QueueLen)
+		synctest.Wait()
+		assert.Zero(t, calls.Load(), "calls of the tasks' contexts")
+		assert.Zero(t, q.scanned.Load(), "tasks looked at")
+		assert.Zero(t, testing.AllocsPerRun(10, func() { p.Stats() }))
+
+		cancel()
+		assert.Len(t, timings.settled(), n)
+		stats := p.Stats()
+		assert.Zero(t, stats.QueueLen)
+		assert.EqualValues(t, n, stats.DroppedTaskCount)
+	})
+}
+
+func TestObserverHearsOfAnAbandonedTaskWithoutACallOfStats(t *testing.T) {
+	bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+		p := makePool(t, 1)
+		if p.Stats().QueueCap == 0 {
+			t.Skip("a hand-off queues nothing")
+		}
+		occupy(t, p, 1)
+		timings, _ := observeTimings(t, p)
+		ctx, cancel := context.WithTimeout(bg, time.Second)
+		defer cancel()
+		submitted(t, ctx, p, thenAnswer(forbidden(t)))
+		elapse(time.Minute)
+		require.Len(t, timings.all(), 1)
+		assert.Equal(t, executor.Dropped, timings.all()[0].Outcome)
+		assert.Equal(t, time.Second, timings.all()[0].Wait)
+	})
+}
+
+func TestSubmittersProfileLabelsReachTheTaskAndNotTheNext(t *testing.T) {
+	type submission func(*testing.T, context.Context, *executor.Pool, func(context.Context), ...executor.TaskOption)
+	for name, submit := range map[string]submission{
+		"Execute": func(t *testing.T, ctx context.Context, p *executor.Pool, fn func(context.Context), opts ...executor.TaskOption) {
+			require.NoError(t, p.Execute(ctx, fn, opts...))
+		},
+		"Submit": func(t *testing.T, ctx context.Context, p *executor.Pool, fn func(context.Context), opts ...executor.TaskOption) {
+			submitted(t, ctx, p, thenAnswer(fn), opts...)
+		},
+		"Keyed": func(t *testing.T, ctx context.Context, p *executor.Pool, fn func(context.Context), opts ...executor.TaskOption) {
+			require.NoError(t, newIntKeyed(t, p, 1).Execute(ctx, 0, fn, opts...))
+		},
+	} {
+		for _, task := range []string{"", "named"} {
+			t.Run(name+"/task "+task, func(t *testing.T) {
+				p := newPool(t, 1, 1, 4, executor.WithName("profiled"))
+				var got recorder[profileLabels]
+				note := func(ctx context.Context) {
+					own := ownProfileLabels(t)
+					got.add(own)
+					assert.Equal(t, own, labelsOfContext(ctx), "pprof.Do in the task would lose what its context lacks")
+				}
+				for _, key := range []string{"tenant", "route"} {
+					submit(t, pprof.WithLabels(bg, pprof.Labels(key, "a", "pool", "theirs", "worker", "theirs")), p, note, executor.TaskName(task))
+				}
+				handOff(t, p, note)
+				require.NoError(t, p.Close())
+				first, second := firstWorkerLabels(task), firstWorkerLabels(task)
+				first["tenant"], second["route"] = "a", "a"
+				assert.Equal(t, []profileLabels{first, second, firstWorkerLabels("")}, got.all())
+			})
+		}
+	}
+}
+
+func labelsOfContext(ctx context.Context) profileLabels {
+	labels := profileLabels{}
+	pprof.ForLabels(ctx, func(key, value string) bool { labels[key] = value; return true })
+	return labels
+}
+
+func TestSubmittersProfileLabelsReachTiedTasksThroughAnotherTask(t *testing.T) {
+	for name, submit := range tiedSubmissions {
+		t.Run(name, func(t *testing.T) {
+			first, second := newPool(t, 1, 1, 1), newScheduledPool(t, 1, executor.WithName("profiled"))
+			got := make(chan profileLabels, 1)
+			require.NoError(t, first.Execute(pprof.WithLabels(bg, pprof.Labels("tenant", "a")), func(ctx context.Context) {
+				assert.NoError(t, submit(ctx, second, func(context.Context) error { got <- ownProfileLabels(t); return nil }))
+			}, executor.TaskName("first stage")))
+			want := firstWorkerLabels("")
+			want["tenant"] = "a"
+			assert.Equal(t, want, <-got)
+		})
+	}
+}
+
+func TestStatsReadBackTheKeepAliveAndTheCoreTimeout(t *testing.T) {
+	assertSettings := func(e executor.Executor, keepAlive time.Duration, coreTimeout bool) {
+		t.Helper()
+		assert.Equal(t, keepAlive, e.Stats().KeepAlive)
+		assert.Equal(t, coreTimeout, e.Stats().CoreTimeout)
+	}
+	p := newPool(t, 1, 2, 1)
+	assertSettings(p, time.Minute, false)
+	require.NoError(t, p.SetKeepAlive(time.Second))
+	require.NoError(t, p.AllowCoreTimeout(true))
+	assertSettings(p, time.Second, true)
+	require.Error(t, p.SetKeepAlive(0))
+	assertSettings(p, time.Second, true)
+	require.NoError(t, p.AllowCoreTimeout(false))
+	assertSettings(p, time.Second, false)
+	assertSettings(newScheduledPool(t, 1, executor.WithKeepAlive(time.Hour), executor.WithCoreTimeout()), time.Hour, true)
 }

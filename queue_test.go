@@ -384,3 +384,111 @@ func TestTheQueueOfAClosedPoolServesANewOne(t *testing.T) {
 		require.NoError(t, p.Close())
 	}
 }
+
+// dueByPriority returns a delay queue in which a task is due as many hours from now as its priority.
+func dueByPriority(capacity int) *queue.Delay[executor.Task] {
+	start := time.Now()
+	return queue.NewDelay(capacity, func(task executor.Task) time.Time {
+		return start.Add(time.Duration(task.Priority()) * time.Hour)
+	})
+}
+
+func TestPoolOverADelayQueueStartsNoBlockedTaskEarly(t *testing.T) {
+	type submission func(*testing.T, *executor.Pool, int, func(context.Context)) error
+	for name, submit := range map[string]submission{
+		"Execute": func(_ *testing.T, p *executor.Pool, hours int, fn func(context.Context)) error {
+			return p.Execute(bg, fn, executor.Priority(hours))
+		},
+		"Submit": func(_ *testing.T, p *executor.Pool, hours int, fn func(context.Context)) error {
+			return errorOf(executor.Submit(bg, p, thenAnswer(fn), executor.Priority(hours)))
+		},
+		"Keyed": func(t *testing.T, p *executor.Pool, hours int, fn func(context.Context)) error {
+			return newIntKeyed(t, p, 1).Execute(bg, 0, fn, executor.Priority(hours))
+		},
+	} {
+		for _, dueHours := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 2, 3}, {3, 2, 1}} {
+			simulate(t, fmt.Sprint(name, dueHours), func(t *testing.T) {
+				start := time.Now()
+				p := closing(t)(executor.New(1, 1, dueByPriority(1), executor.WithPolicy(reject.Block())))
+				require.True(t, p.PrestartCoreWorker())
+				var ran recorder[int]
+				for _, hours := range dueHours {
+					synctest.Wait()
+					go func() {
+						assert.NoError(t, submit(t, p, hours, func(context.Context) {
+							assert.GreaterOrEqual(t, time.Since(start), time.Duration(hours)*time.Hour)
+							ran.add(hours)
+							time.Sleep(time.Second)
+						}))
+					}()
+				}
+				elapse(4 * time.Hour)
+				assert.ElementsMatch(t, dueHours, ran.all())
+			})
+		}
+	}
+}
+
+// offerCounter is a user's queue that counts the calls of Offer.
+type offerCounter struct {
+	queue.BlockingQueue[executor.Task]
+	offers atomic.Int64
+}
+
+func (q *offerCounter) Offer(task executor.Task) bool {
+	q.offers.Add(1)
+	return q.BlockingQueue.Offer(task)
+}
+
+func TestFullUserQueueThatHoldsTasksBackIsSaturated(t *testing.T) {
+	type refusal struct {
+		policy reject.Policy
+		want   error
+		after  time.Duration
+	}
+	bubbleFor(t, map[string]refusal{
+		"Abort":    {reject.Abort(), executor.ErrSaturated, 0},
+		"BlockFor": {reject.BlockFor(time.Second), executor.ErrSaturated, time.Second},
+		"Block":    {reject.Block(), context.DeadlineExceeded, time.Minute},
+	}, func(t *testing.T, c refusal) {
+		q := &offerCounter{BlockingQueue: dueByPriority(1)}
+		p := closing(t)(executor.New(1, 1, q, executor.WithPolicy(c.policy)))
+		require.True(t, p.PrestartCoreWorker())
+		handOff(t, p, forbidden(t), executor.Priority(1))
+		synctest.Wait()
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(bg, time.Minute)
+		defer cancel()
+		assert.ErrorIs(t, p.Execute(ctx, forbidden(t), executor.Priority(1)), c.want)
+		assert.Equal(t, c.after, time.Since(start))
+		assert.Less(t, q.offers.Load(), int64(100))
+	})
+}
+
+func TestPriorityDiscardOldestTakesLogarithmicTime(t *testing.T) {
+	const evictions, comparisonsEach = 100, 200 // a dozen times the logarithm
+	n := fullSizeOr(100_000, 10_000)
+	for name, priority := range map[string]func(i int) int{
+		"rising":    func(i int) int { return i },
+		"equal":     func(int) int { return 0 },
+		"scattered": func(i int) int { return i * 7919 % 1000 },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var comparisons atomic.Int64
+			p := closing(t)(executor.New(1, 1, queue.NewPriority(n, func(a, b executor.Task) int {
+				comparisons.Add(1)
+				return executor.ByPriority(a, b)
+			}), executor.WithPolicy(reject.DiscardOldest())))
+			occupy(t, p, 1)
+			for i := range n + 1 { // the first eviction may build an index
+				handOff(t, p, noop, executor.Priority(priority(i)))
+			}
+			comparisons.Store(0)
+			for i := range evictions {
+				handOff(t, p, noop, executor.Priority(priority(n+1+i)))
+			}
+			assert.Less(t, comparisons.Load(), int64(evictions*comparisonsEach))
+			assert.EqualValues(t, 1+evictions, p.Stats().DroppedTaskCount)
+		})
+	}
+}

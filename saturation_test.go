@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -442,4 +443,67 @@ func TestQueueOverfilledByASeriesRefusesNoDueTaskWhileAWorkerIsFree(t *testing.T
 
 		assertStartsAfter(t, 0, scheduleClock(t, s, 0))
 	})
+}
+
+func TestRoomThatAPolicyMakesAndLeavesGoesToABlockedSubmitter(t *testing.T) {
+	bubbleFor(t, map[string]func(reject.Submission) error{
+		"it refuses":  reject.Submission.Saturated,
+		"it discards": func(reject.Submission) error { return nil },
+		"it runs":     reject.Submission.Run,
+		"it panics":   func(reject.Submission) error { panic(errPlanted) },
+	}, func(t *testing.T, then func(reject.Submission) error) {
+		_, quiet := recordFailures()
+		p := newPool(t, 1, 1, 1, quiet)
+		occupy(t, p, 1)
+		handOff(t, p, forbidden(t))
+		blocked := executeAside(bg, p, noop, executor.OnFull(reject.Block()))
+		require.Empty(t, blocked.all())
+		_ = p.Execute(bg, noop, executor.OnFull(reject.Func(func(_ context.Context, s reject.Submission) error {
+			assert.True(t, s.Evict())
+			return then(s)
+		})))
+		assertRecorded(t, blocked, nil)
+		assert.Equal(t, 1, p.Stats().QueueLen)
+	})
+}
+
+func TestRacingSubmitAndCancelNeverOverfillTheQueue(t *testing.T) {
+	const capacity, submitters = 200, 16
+	type tasks = queue.BlockingQueue[executor.Task]
+	for name, newQueue := range map[string]func() tasks{
+		"array":    func() tasks { return queue.NewArray[executor.Task](capacity) },
+		"linked":   func() tasks { return queue.NewLinked[executor.Task](capacity) },
+		"priority": func() tasks { return queue.NewPriority(capacity, executor.ByPriority) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := closing(t)(executor.New(1, 1, newQueue()))
+			occupy(t, p, 1)
+			var queued, most atomic.Int32 // queued never counts a task that is not in the queue
+			var wg sync.WaitGroup
+			for range submitters {
+				wg.Go(func() {
+					var mine []*executor.Future[int]
+					for range fullSizeOr(10_000, 1000) {
+						f, err := executor.Submit(bg, p, answer)
+						switch {
+						case err == nil:
+							if mine = append(mine, f); queued.Add(1) > capacity {
+								most.Store(queued.Load())
+							}
+						case len(mine) > 0:
+							queued.Add(-1)
+							shiftSlice(&mine).Cancel()
+						}
+					}
+				})
+			}
+			wg.Wait()
+			assert.Zero(t, most.Load(), "queued at once, beyond the capacity")
+			for p.Execute(bg, noop) == nil {
+				queued.Add(1)
+			}
+			assert.EqualValues(t, capacity, queued.Load())
+			assert.Equal(t, capacity, p.Stats().QueueLen)
+		})
+	}
 }

@@ -703,3 +703,115 @@ func TestSeriesRacingShutdownEndsOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestSeriesRegrowAPoolWhoseCoreHasTimedOut(t *testing.T) {
+	bubbleFor(t, bothSeries, func(t *testing.T, start seriesStarter) {
+		s := newScheduledPool(t, 4, executor.WithCoreTimeout(), executor.WithKeepAlive(time.Second))
+		var runs atomic.Int32
+		for range 4 {
+			accepted(start(s, bg, time.Hour, time.Nanosecond, func(ctx context.Context) error {
+				runs.Add(1)
+				return runLasting(1)(ctx)
+			}))(t)
+		}
+		elapse(time.Hour - time.Second)
+		require.Equal(t, 1, s.Stats().PoolSize, "after the idle spell")
+		elapse(100*time.Second + time.Second/2)
+		assert.EqualValues(t, 400, runs.Load())
+	})
+}
+
+func TestDelayedTasksRegrowAPoolWhoseCoreHasTimedOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 4, executor.WithCoreTimeout(), executor.WithKeepAlive(time.Second))
+		var runs atomic.Int32
+		for range 5 {
+			accepted(executor.Schedule(bg, s, time.Hour, thenAnswer(func(context.Context) {
+				runs.Add(1)
+				time.Sleep(time.Minute)
+			})))(t)
+		}
+		elapse(time.Hour)
+		assert.EqualValues(t, 4, runs.Load())
+	})
+}
+
+func TestObservingAScheduledPoolChangesNoOrder(t *testing.T) {
+	bubbleFor(t, map[string]func(*testing.T, executor.Executor, func(context.Context)){
+		"behind a key": func(t *testing.T, e executor.Executor, step func(context.Context)) {
+			k := newIntKeyed(t, e, 10)
+			for range 10 {
+				require.NoError(t, k.Execute(bg, 0, step))
+			}
+		},
+		"behind a limit": func(t *testing.T, e executor.Executor, step func(context.Context)) {
+			g := executor.NewGroup(bg, e, executor.Limit(1))
+			insideTask(t, e, func(ctx context.Context) {
+				for range 10 {
+					g.Go(ctx, func(ctx context.Context) error { step(ctx); return nil })
+				}
+			})
+		},
+	}, func(t *testing.T, addTen func(*testing.T, executor.Executor, func(context.Context))) {
+		for _, observed := range []bool{false, true} {
+			s := newScheduledPool(t, 1)
+			if observed {
+				observeTimings(t, s)
+			}
+			elapse(time.Second)
+			addTen(t, s, func(context.Context) { time.Sleep(time.Second) })
+			timer := scheduleClock(t, s, time.Second/2)
+			assert.Equal(t, time.Second, accepted(timer.Get(bg))(t), "observed: %t", observed)
+			require.NoError(t, s.Close())
+		}
+	})
+}
+
+func TestDrainDropsAtOnceWhatIsDueAfterItsDeadline(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		var reported recorder[string]
+		s := newScheduledPool(t, size, executor.WithKeepPeriodicOnShutdown(), executor.WithFailureHandler(func(task executor.Task, err error) {
+			assert.ErrorIs(t, err, executor.ErrShutdown)
+			reported.add(task.Name())
+		}))
+		var drops recorder[error]
+		running := accepted(executor.Submit(bg, s, givingAfter(2*time.Second, 42, nil)))(t)
+		soon := scheduleClock(t, s, 5*time.Second)
+		late := scheduleClock(t, s, time.Minute+1, executor.TaskName("late"), executor.OnDrop(drops.add))
+		scheduleClock(t, s, largestDelay, executor.TaskName("never"), executor.OnDrop(drops.add))
+		accepted(s.ScheduleAtFixedRate(bg, time.Hour, time.Hour, succeedRun, executor.TaskName("series"), executor.OnDrop(drops.add)))(t)
+
+		ctx := expiring(t, bg, time.Minute)
+		result := callAside(func() error { return s.Drain(ctx) })
+		assert.ElementsMatch(t, []string{"late", "never", "series"}, reported.all())
+		assertRecorded(t, &drops, executor.ErrShutdown, executor.ErrShutdown, executor.ErrShutdown)
+		assert.Empty(t, result.all(), "it still waits for what is due in time")
+
+		elapse(5 * time.Second)
+		assertRecorded(t, result, executor.ErrShutdown)
+		assertRecorded(t, result, context.DeadlineExceeded)
+		assert.Equal(t, executor.Terminated, s.State())
+		assert.Equal(t, 42, resultOf(t, running))
+		assertStartsAfter(t, 5*time.Second, soon)
+		assert.ErrorIs(t, errorOf(late.Get(bg)), executor.ErrShutdown)
+		assert.EqualValues(t, 3, s.Stats().DroppedTaskCount)
+		assert.Len(t, reported.all(), 3)
+	})
+}
+
+func TestDrainWaitsForWhatIsDueInTime(t *testing.T) {
+	atEachSizeFor(t, map[string]func(*testing.T, *executor.ScheduledPool) error{
+		"a later deadline": func(t *testing.T, s *executor.ScheduledPool) error { return s.Drain(expiring(t, bg, time.Hour+1)) },
+		"no deadline":      func(t *testing.T, s *executor.ScheduledPool) error { return s.Drain(t.Context()) },
+		"Close":            func(_ *testing.T, s *executor.ScheduledPool) error { return s.Close() },
+	}, func(t *testing.T, size int, drain func(*testing.T, *executor.ScheduledPool) error) {
+		failures, handler := recordFailures()
+		s := newScheduledPool(t, size, handler)
+		timer := scheduleClock(t, s, time.Hour)
+		scheduleClock(t, s, largestDelay).Cancel()
+		accepted(s.ScheduleAtFixedRate(bg, 24*time.Hour, time.Hour, succeedRun))(t) // Shutdown ends it, as asked
+		require.NoError(t, drain(t, s))
+		assertStartsAfter(t, time.Hour, timer)
+		assert.Empty(t, failures.all())
+	})
+}

@@ -2,8 +2,10 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -38,7 +40,7 @@ func TestEitherShutdown(t *testing.T) {
 			occupy(t, p, 4).open()
 			elapse(time.Second)
 			shutDown(p)
-			assert.Equal(t, executor.Stats{CorePoolSize: 2, MaximumPoolSize: 4, LargestPoolSize: 4, TaskCount: 4, CompletedTaskCount: 4}, atRest(p))
+			assert.Equal(t, executor.Stats{CorePoolSize: 2, MaximumPoolSize: 4, LargestPoolSize: 4, TaskCount: 4, CompletedTaskCount: 4, KeepAlive: time.Minute}, atRest(p))
 			assert.Equal(t, executor.Terminated, p.State())
 		})
 		simulate(t, name+" is not saturation under any policy", func(t *testing.T) {
@@ -297,17 +299,6 @@ func TestRemove(t *testing.T) {
 	})
 }
 
-// scanCounter counts the items that RemoveFunc looks at.
-type scanCounter struct {
-	queue.Elastic[executor.Task]
-	scanned atomic.Int64
-}
-
-func (q *scanCounter) RemoveFunc(match func(executor.Task) bool) []executor.Task {
-	q.scanned.Add(int64(q.Len()))
-	return q.Elastic.RemoveFunc(match)
-}
-
 func TestCancelledTasks(t *testing.T) {
 	const n = 1000
 	fill := func(t *testing.T) (*executor.Pool, *scanCounter, []*executor.Future[int]) {
@@ -486,5 +477,227 @@ func TestHandedBackTask(t *testing.T) {
 	simulate(t, "does not run if it is a future's, or the zero Task", func(t *testing.T) {
 		handBack(t, func(p *executor.Pool) { submitted(t, bg, p, thenAnswer(forbidden(t))) }).Run(bg)
 		executor.Task{}.Run(bg)
+	})
+}
+
+func TestClosingAPoolCancelsNothingThatItsTasksGaveToAnother(t *testing.T) {
+	const n = 100
+	for name, submit := range tiedSubmissions {
+		t.Run(name, func(t *testing.T) {
+			bubbleFor(t, map[string]func(*executor.Pool) error{
+				"Close":          (*executor.Pool).Close,
+				"Drain":          func(p *executor.Pool) error { return p.Drain(bg) },
+				"workers expire": func(*executor.Pool) error { time.Sleep(time.Hour); return nil },
+			}, func(t *testing.T, end func(*executor.Pool) error) {
+				first, second := closing(t)(executor.NewFixed(4, executor.WithCoreTimeout())), newScheduledPool(t, 1)
+				busy := occupy(t, second, 1)
+				k := newIntKeyed(t, first, n)
+				var ran atomic.Int32
+				stage := func(ctx context.Context) {
+					assert.NoError(t, submit(ctx, second, func(ctx context.Context) error {
+						ran.Add(1)
+						assert.NoError(t, ctx.Err())
+						return nil
+					}))
+				}
+				for i := range n / 2 {
+					handOff(t, first, stage)
+					require.NoError(t, k.Execute(bg, i%3, stage))
+				}
+				require.NoError(t, end(first))
+				synctest.Wait()
+				busy.open()
+				synctest.Wait()
+				require.NoError(t, second.Close())
+				assert.EqualValues(t, n, ran.Load())
+			})
+		})
+	}
+}
+
+func TestHandedOffContextStaysOpenAfterClose(t *testing.T) {
+	bubbleFor(t, map[string]bool{"Done asked for in the task": true, "Done asked for afterwards": false}, func(t *testing.T, early bool) {
+		p := newPool(t, 1, 1, 1)
+		var kept context.Context
+		handOff(t, p, func(ctx context.Context) {
+			if kept = ctx; early {
+				ctx.Done()
+			}
+		})
+		require.NoError(t, p.Close())
+		assert.NoError(t, kept.Err())
+		assert.False(t, hasFired(kept.Done()))
+		assert.NoError(t, kept.Err(), "after Done")
+		assert.NoError(t, context.Cause(kept))
+	})
+}
+
+// terminationWait is a call that waits for a pool to terminate.
+type terminationWait struct {
+	call      func(context.Context, *executor.Pool) error
+	shutsDown bool
+}
+
+var terminationWaits = map[string]terminationWait{
+	"Close":            {func(_ context.Context, p *executor.Pool) error { return p.Close() }, true},
+	"Drain":            {func(ctx context.Context, p *executor.Pool) error { return p.Drain(ctx) }, true},
+	"AwaitTermination": {func(ctx context.Context, p *executor.Pool) error { return p.AwaitTermination(ctx) }, false},
+}
+
+// callback makes a pool of size workers with newPool, and has it call fn from some code of the user's.
+type callback func(t *testing.T, size int, newPool func(...executor.Option) *executor.Pool, fn func())
+
+// fromHooks calls back from the given hooks.
+func fromHooks(hooks func(fn func()) executor.Hooks) callback {
+	return func(t *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		handOff(t, newPool(executor.WithHooks(hooks(fn))), noop)
+	}
+}
+
+// fromOnDrop calls back from the OnDrop of a queued task that drop gets rid of, on no worker.
+func fromOnDrop(drop func(*executor.Pool, *executor.Future[int], context.CancelFunc)) callback {
+	return func(t *testing.T, size int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		p := newPool()
+		defer occupy(t, p, size).open()
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		go drop(p, submitted(t, ctx, p, answer, executor.OnDrop(func(error) { fn() })), cancel)
+		synctest.Wait()
+	}
+}
+
+var callbacks = map[string]callback{
+	"a task": func(t *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		handOff(t, newPool(), func(context.Context) { fn() })
+	},
+	"a group's function": func(_ *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		executor.NewGroup(bg, newPool()).Go(bg, func(context.Context) error { fn(); return nil })
+	},
+	"BeforeExecute": fromHooks(func(fn func()) executor.Hooks {
+		return executor.Hooks{BeforeExecute: func(context.Context, executor.Task) { fn() }}
+	}),
+	"AfterExecute": fromHooks(func(fn func()) executor.Hooks {
+		return executor.Hooks{AfterExecute: func(context.Context, executor.Task, error) { fn() }}
+	}),
+	"Terminated, on a worker": func(t *testing.T, size int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		p := newPool(executor.WithHooks(executor.Hooks{Terminated: fn}))
+		defer occupy(t, p, size).open()
+		p.Shutdown()
+	},
+	"Terminated, on the caller of Shutdown": func(_ *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		go newPool(executor.WithHooks(executor.Hooks{Terminated: fn})).Shutdown()
+	},
+	"the failure handler, on a worker": func(t *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		handOff(t, newPool(executor.WithFailureHandler(func(executor.Task, error) { fn() })), explode)
+	},
+	"the failure handler, on the caller of Drain": func(t *testing.T, size int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		p := newPool(executor.WithFailureHandler(func(executor.Task, error) { fn() }))
+		defer occupy(t, p, size).open()
+		handOff(t, p, noop)
+		callAside(func() error { return p.Drain(endedContext()) })
+	},
+	"an observer of a run": func(t *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		p := newPool()
+		accepted(p.Observe(func(executor.Timing) { fn() }))(t)
+		handOff(t, p, noop)
+	},
+	"an observer of a drop": func(t *testing.T, size int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		p := newPool()
+		defer occupy(t, p, size).open()
+		accepted(p.Observe(func(executor.Timing) { fn() }))(t)
+		go submitted(t, bg, p, answer).Cancel()
+		synctest.Wait()
+	},
+	"a factory's cleanup": func(t *testing.T, _ int, newPool func(...executor.Option) *executor.Pool, fn func()) {
+		handOff(t, newPool(onCleanup(fn), executor.WithCoreTimeout()), noop)
+	},
+	"OnDrop after Cancel":      fromOnDrop(func(_ *executor.Pool, f *executor.Future[int], _ context.CancelFunc) { f.Cancel() }),
+	"OnDrop after its context": fromOnDrop(func(_ *executor.Pool, _ *executor.Future[int], cancel context.CancelFunc) { cancel() }),
+	"OnDrop after Remove":      fromOnDrop(func(p *executor.Pool, _ *executor.Future[int], _ context.CancelFunc) { p.Remove(everyTask) }),
+	"OnDrop after ShutdownNow": fromOnDrop(func(p *executor.Pool, _ *executor.Future[int], _ context.CancelFunc) { p.ShutdownNow() }),
+	"OnDrop after an eviction": fromOnDrop(func(p *executor.Pool, _ *executor.Future[int], _ context.CancelFunc) {
+		_ = p.Execute(bg, noop, executor.OnFull(reject.DiscardOldest()))
+	}),
+}
+
+// callingBack has a pool call fn once, from where the callback says, and returns the pool an hour later.
+func callingBack(t *testing.T, size int, from callback, fn func(*executor.Pool)) (p *executor.Pool) {
+	var called atomic.Bool
+	from(t, size, func(opts ...executor.Option) *executor.Pool {
+		p = newPool(t, size, size, 1, opts...)
+		return p
+	}, func() {
+		if !called.Swap(true) {
+			fn(p)
+		}
+	})
+	elapse(time.Hour)
+	return p
+}
+
+func TestWaitForTerminationFromThePoolsOwnCodeIsRefused(t *testing.T) {
+	for name, wait := range terminationWaits {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, callbacks, func(t *testing.T, size int, from callback) {
+				var results recorder[error]
+				p := callingBack(t, size, from, func(p *executor.Pool) {
+					start, wasRunning := time.Now(), p.State() == executor.Running
+					ctx, cancel := context.WithTimeout(bg, time.Minute)
+					defer cancel()
+					results.add(wait.call(ctx, p))
+					assert.Zero(t, time.Since(start))
+					assert.Equal(t, wasRunning && !wait.shutsDown, p.State() == executor.Running)
+				})
+				assertRecorded(t, &results, executor.ErrSelfWait)
+				if wait.shutsDown {
+					assert.Equal(t, executor.Terminated, p.State())
+				}
+				assert.NoError(t, p.Close(), "from outside")
+			})
+		})
+	}
+}
+
+func TestPoolsOwnCodeMayWaitForAnotherPoolToTerminate(t *testing.T) {
+	atEachSizeFor(t, callbacks, func(t *testing.T, size int, from callback) {
+		other := newPool(t, 1, 1, 1)
+		handOff(t, other, func(context.Context) { time.Sleep(10 * time.Minute) })
+		var results recorder[error]
+		callingBack(t, size, from, func(*executor.Pool) {
+			results.add(other.Close())
+			assert.Equal(t, executor.Terminated, other.State())
+		})
+		assertRecorded(t, &results, nil)
+	})
+}
+
+func TestGoroutineThatThePoolsOwnCodeStartsMayWaitForTermination(t *testing.T) {
+	atEachSizeFor(t, callbacks, func(t *testing.T, size int, from callback) {
+		var results recorder[error]
+		callingBack(t, size, from, func(p *executor.Pool) {
+			start := time.Now()
+			go func() {
+				results.add(p.Close())
+				assert.Equal(t, time.Minute, time.Since(start))
+			}()
+			time.Sleep(time.Minute)
+		})
+		assertRecorded(t, &results, nil)
+	})
+}
+
+func TestClosingFromATaskStillRunsWhatIsQueued(t *testing.T) {
+	atEachSizeFor(t, terminationWaits, func(t *testing.T, size int, wait terminationWait) {
+		p := closing(t)(executor.NewFixed(size))
+		queued := newGate(t)
+		results := onWorkers(t, p, size, func(ctx context.Context) error {
+			queued.wait(ctx)
+			return errors.Join(wait.call(ctx, p), ctx.Err())
+		})
+		f := submitted(t, bg, p, answer)
+		queued.open()
+		assertRecorded(t, results, slices.Repeat([]error{executor.ErrSelfWait}, size)...)
+		assert.NotErrorIs(t, errors.Join(results.all()...), context.Canceled)
+		assert.Equal(t, 42, resultOf(t, f))
 	})
 }

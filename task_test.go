@@ -10,7 +10,9 @@ import (
 	"log/slog"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -266,7 +268,7 @@ func TestHooks(t *testing.T) {
 		assertRecorded(t, &drops, want)
 		assertRecorded(t, failures, want, want)
 		assert.Equal(t, executor.Stats{
-			CorePoolSize: 1, MaximumPoolSize: 1, PoolSize: 1, LargestPoolSize: 1, QueueCap: 1, DroppedTaskCount: 2,
+			CorePoolSize: 1, MaximumPoolSize: 1, PoolSize: 1, LargestPoolSize: 1, QueueCap: 1, DroppedTaskCount: 2, KeepAlive: time.Minute,
 		}, p.Stats())
 	})
 	eachAbruptEnd(t, "a failed AfterExecute is reported, and the result stands", func(t *testing.T, end func(), want error) {
@@ -405,4 +407,283 @@ func TestGoexitInOneListenerSkipsNoOther(t *testing.T) {
 		assert.Equal(t, []string{"observer 1", "observer 2", "hook 1", "hook 2"}, heard.settled())
 		assertRecorded(t, failures, executor.ErrGoexit, executor.ErrGoexit, executor.ErrGoexit, executor.ErrGoexit)
 	})
+}
+
+// parentKinds run fn once on s, tied to ctx. The function that they return cancels the task.
+var parentKinds = map[string]parentKind{
+	"Submit": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error, opts ...executor.TaskOption) func() bool {
+		return accepted(executor.Submit(ctx, s, withoutResult(fn), opts...))(t).Cancel
+	},
+	"Schedule": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error, opts ...executor.TaskOption) func() bool {
+		return accepted(executor.Schedule(ctx, s, 0, withoutResult(fn), opts...))(t).Cancel
+	},
+	"series": func(t *testing.T, ctx context.Context, s *executor.ScheduledPool, fn func(context.Context) error, opts ...executor.TaskOption) func() bool {
+		return accepted(s.ScheduleWithFixedDelay(ctx, 0, largestDelay, fn, opts...))(t).Cancel
+	},
+}
+
+type parentKind func(*testing.T, context.Context, *executor.ScheduledPool, func(context.Context) error, ...executor.TaskOption) func() bool
+
+// passings are the ways in which a task passes its own context on.
+var passings = map[string]func(context.Context) context.Context{
+	"as it is":  func(ctx context.Context) context.Context { return ctx },
+	"WithValue": func(ctx context.Context) context.Context { return lendingValue(ctx, "wrapped") },
+}
+
+// family is a parent task's children. Each takes an hour unless its context ends, and there are more
+// than workers, so that some are running and some are queued.
+type family struct {
+	t       *testing.T
+	pool    *executor.ScheduledPool
+	size    int
+	pass    func(context.Context) context.Context
+	futures recorder[*executor.Future[int]]
+}
+
+// forEachFamily runs test for each pool size and each way to pass a context on.
+func forEachFamily(t *testing.T, test func(*testing.T, *family)) {
+	atEachSizeFor(t, passings, func(t *testing.T, size int, pass func(context.Context) context.Context) {
+		_, quiet := recordFailures()
+		test(t, &family{t: t, pool: newScheduledPool(t, size, quiet), size: size, pass: pass})
+	})
+}
+
+// parent returns a task that submits the children, lets them start, and then calls rest.
+func (f *family) parent(rest func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		for range f.size + 1 {
+			if child, err := executor.Submit(f.pass(ctx), f.pool, givingAfter(time.Hour, 42, nil)); assert.NoError(f.t, err) {
+				f.futures.add(child)
+			}
+		}
+		if child, err := executor.Schedule(f.pass(ctx), f.pool, 3*time.Hour, answer); assert.NoError(f.t, err) {
+			f.futures.add(&child.Future)
+		}
+		time.Sleep(time.Second)
+		return rest(ctx)
+	}
+}
+
+// assertEnded checks that every child has settled with want.
+func (f *family) assertEnded(want error) {
+	f.t.Helper()
+	synctest.Wait()
+	assertSettledWith(f.t, f.futures.all(), slices.Repeat([]error{want}, f.size+2)...)
+}
+
+func TestChildrenOutliveTheirParentsReturn(t *testing.T) {
+	for kind, start := range parentKinds {
+		for ending, c := range map[string]struct {
+			rest func(context.Context) error
+			opts []executor.TaskOption
+		}{
+			"nil":                   {succeedRun, nil},
+			"an error":              {failRun, nil},
+			"within its Timeout":    {succeedRun, []executor.TaskOption{executor.Timeout(time.Minute)}},
+			"after asking for Done": {func(ctx context.Context) error { ctx.Done(); return nil }, nil},
+		} {
+			t.Run(kind+"/"+ending, func(t *testing.T) {
+				forEachFamily(t, func(t *testing.T, f *family) {
+					start(t, t.Context(), f.pool, f.parent(c.rest), c.opts...)
+					elapse(24 * time.Hour)
+					f.assertEnded(nil)
+				})
+			})
+		}
+	}
+}
+
+func TestChildrenOutliveAHandedOffParentWithATimeout(t *testing.T) {
+	for _, keyed := range []bool{false, true} {
+		t.Run(fmt.Sprint("keyed ", keyed), func(t *testing.T) {
+			forEachFamily(t, func(t *testing.T, f *family) {
+				parent := func(ctx context.Context) { _ = f.parent(succeedRun)(ctx) }
+				if timeout := executor.Timeout(time.Minute); keyed {
+					require.NoError(t, newIntKeyed(t, f.pool, 1).Execute(endedContext(), 0, parent, timeout))
+				} else {
+					require.NoError(t, f.pool.Execute(endedContext(), parent, timeout))
+				}
+				elapse(24 * time.Hour)
+				f.assertEnded(nil)
+			})
+		})
+	}
+}
+
+func TestChildOfEveryKindOutlivesItsParentWhoseOwnContextEnds(t *testing.T) {
+	for name, submit := range tiedSubmissions {
+		t.Run(name, func(t *testing.T) {
+			atEachSizeFor(t, passings, func(t *testing.T, size int, pass func(context.Context) context.Context) {
+				first, second := closing(t)(executor.NewFixed(size)), newScheduledPool(t, size)
+				busy := occupy(t, second, size)
+				var own context.Context
+				var results recorder[error]
+				parent := submitted(t, t.Context(), first, withoutResult(func(ctx context.Context) error {
+					own = ctx
+					return submit(pass(ctx), second, func(ctx context.Context) error { results.add(ctx.Err()); return nil })
+				}))
+				require.NoError(t, failureOf(parent))
+				assertEndedWith(t, own, context.Canceled, context.Canceled)
+				assert.False(t, parent.Cancel())
+				require.NoError(t, first.Close())
+				busy.open()
+				assertRecorded(t, &results, nil)
+			})
+		})
+	}
+}
+
+func TestChildrenEndWithWhatTheirParentWasTiedTo(t *testing.T) {
+	for kind, start := range parentKinds {
+		t.Run(kind+"/cancelled", func(t *testing.T) {
+			forEachFamily(t, func(t *testing.T, f *family) {
+				ctx, cancel := context.WithCancelCause(bg)
+				start(t, ctx, f.pool, f.parent(succeedRun))
+				elapse(time.Minute)
+				cancel(errPlanted)
+				f.assertEnded(errPlanted)
+			})
+		})
+		t.Run(kind+"/past its deadline", func(t *testing.T) {
+			forEachFamily(t, func(t *testing.T, f *family) {
+				start(t, expiring(t, bg, time.Minute), f.pool, f.parent(succeedRun))
+				elapse(time.Minute)
+				f.assertEnded(context.DeadlineExceeded)
+			})
+		})
+	}
+}
+
+func TestChildrenEndWithAParentThatIsStoppedAsItRuns(t *testing.T) {
+	for kind, start := range parentKinds {
+		t.Run(kind+"/Cancel", func(t *testing.T) {
+			forEachFamily(t, func(t *testing.T, f *family) {
+				cancel := start(t, t.Context(), f.pool, f.parent(awaitRun))
+				elapse(time.Minute)
+				require.True(t, cancel())
+				f.assertEnded(context.Canceled)
+			})
+		})
+		t.Run(kind+"/Timeout", func(t *testing.T) {
+			forEachFamily(t, func(t *testing.T, f *family) {
+				start(t, t.Context(), f.pool, f.parent(awaitRun), executor.Timeout(time.Minute))
+				elapse(time.Minute)
+				f.assertEnded(context.DeadlineExceeded)
+			})
+		})
+	}
+}
+
+func TestChildrenEndWithAContextThatTheirParentMadeForThem(t *testing.T) {
+	forEachFamily(t, func(t *testing.T, f *family) {
+		accepted(executor.Submit(t.Context(), f.pool, withoutResult(func(ctx context.Context) error {
+			ctx, cancel := context.WithCancelCause(ctx)
+			defer cancel(errPlanted)
+			return f.parent(succeedRun)(ctx)
+		})))(t)
+		elapse(time.Minute)
+		f.assertEnded(errPlanted)
+	})
+}
+
+func TestTaskThatSchedulesItselfRunsDailyUntilItsFirstContextEnds(t *testing.T) {
+	const day = 24 * time.Hour
+	atEachSizeFor(t, passings, func(t *testing.T, size int, pass func(context.Context) context.Context) {
+		s := newScheduledPool(t, size)
+		var runs atomic.Int32
+		var daily func(context.Context) (int, error)
+		daily = func(ctx context.Context) (int, error) {
+			assert.NoError(t, errorOf(executor.Schedule(pass(ctx), s, day, daily, executor.Timeout(time.Minute))))
+			if runs.Add(1)%2 == 0 {
+				return 0, errPlanted
+			}
+			return 0, nil
+		}
+		ctx, cancel := context.WithCancel(bg)
+		defer cancel()
+		accepted(executor.Schedule(ctx, s, day, daily))(t)
+		elapse(30 * day)
+		assert.EqualValues(t, 30, runs.Load())
+		cancel()
+		synctest.Wait()
+		assert.Zero(t, s.Stats().QueueLen)
+		elapse(30 * day)
+		assert.EqualValues(t, 30, runs.Load())
+	})
+}
+
+func TestChainOfTasksThatEachSubmitTheNextKeepsConstantMemory(t *testing.T) {
+	type chain struct {
+		links int
+		opts  []executor.TaskOption
+	}
+	atEachSizeFor(t, map[string]chain{
+		"plain":        {fullSizeOr(1_000_000, 10_000), nil},
+		"with Timeout": {fullSizeOr(50_000, 10_000), []executor.TaskOption{executor.Timeout(time.Hour), executor.TaskName("link")}},
+	}, func(t *testing.T, size int, c chain) {
+		p := closing(t)(executor.NewFixed(size))
+		var ran atomic.Int32
+		var last recorder[context.Context]
+		var link func(context.Context) (int, error)
+		link = func(ctx context.Context) (int, error) {
+			if int(ran.Add(1)) == c.links {
+				last.add(ctx)
+				return untilDone(ctx)
+			}
+			return 0, errorOf(executor.Submit(ctx, p, link, c.opts...))
+		}
+		root, cancel := context.WithCancelCause(lendingValue(bg, "root"))
+		defer cancel(nil)
+		before := reachableBytes()
+		submitted(t, root, p, link)
+		synctest.Wait()
+		require.EqualValues(t, c.links, ran.Load())
+		assert.Less(t, reachableBytes()-before, int64(heapSlack))
+		ctx := last.all()[0]
+		assert.Equal(t, "root", ctx.Value(lentKey{}))
+		require.NoError(t, ctx.Err())
+		cancel(errPlanted)
+		assertEndedWith(t, ctx, context.Canceled, errPlanted)
+	})
+}
+
+// foreignContext hides the standard context behind it, so package context needs a goroutine to follow it.
+type foreignContext struct{ context.Context }
+
+func (foreignContext) Value(any) any { return nil }
+
+// notifyingContext is a foreignContext that package context can follow without a goroutine.
+type notifyingContext struct{ foreignContext }
+
+func (c notifyingContext) AfterFunc(fn func()) func() bool { return context.AfterFunc(c.Context, fn) }
+
+func TestDerivingFromATasksContextStartsNoMoreGoroutinesThanFromTheSubmitters(t *testing.T) {
+	for kind, submit := range tiedSubmissions {
+		t.Run(kind, func(t *testing.T) {
+			bubbleFor(t, map[string]func(context.Context) context.Context{
+				"standard":                func(ctx context.Context) context.Context { return ctx },
+				"with its own Done":       func(ctx context.Context) context.Context { return foreignContext{ctx} },
+				"with Done and AfterFunc": func(ctx context.Context) context.Context { return notifyingContext{foreignContext{ctx}} },
+			}, func(t *testing.T, wrap func(context.Context) context.Context) {
+				base, cancel := context.WithCancel(bg)
+				defer cancel()
+				ctx, s, got := wrap(base), newScheduledPool(t, 1), make(chan context.Context)
+				release := newGate(t)
+				require.NoError(t, submit(ctx, s, func(ctx context.Context) error { got <- ctx; release.wait(ctx); return nil }))
+				task := <-got
+				var children []context.Context
+				goroutinesToDerive := func(parent context.Context) int {
+					before := bubbleGoroutines()
+					children = append(children, expiring(t, parent, time.Hour))
+					return bubbleGoroutines() - before
+				}
+				assert.LessOrEqual(t, goroutinesToDerive(task), goroutinesToDerive(ctx))
+				assert.Zero(t, goroutinesToDerive(lendingValue(task, "wrapped")), "only the first may need one")
+				cancel()
+				for _, child := range children {
+					assertEndedWith(t, child, context.Canceled, context.Canceled)
+				}
+			})
+		})
+	}
 }

@@ -222,7 +222,7 @@ func TestFactoryFailure(t *testing.T) {
 			assert.ErrorIs(t, p.Execute(bg, forbidden(t), executor.OnDrop(drops.add)), errPlanted)
 			_, err := executor.Submit(bg, p, thenAnswer(forbidden(t)))
 			assert.ErrorIs(t, err, errPlanted)
-			assert.Equal(t, executor.Stats{CorePoolSize: core, MaximumPoolSize: 1, QueueCap: 1}, atRest(p))
+			assert.Equal(t, executor.Stats{CorePoolSize: core, MaximumPoolSize: 1, QueueCap: 1, KeepAlive: time.Minute}, atRest(p))
 			assert.Len(t, cleanups.all(), 2, "the factory that had succeeded is undone")
 			assertRecorded(t, failures)
 			assertRecorded(t, &drops)
@@ -426,7 +426,7 @@ func TestSettings(t *testing.T) {
 		p := newPool(t, 1, 2, 1)
 		for _, size := range [][2]int{{5, 8}, {0, 1}} {
 			require.NoError(t, p.Resize(size[0], size[1]))
-			assert.Equal(t, executor.Stats{CorePoolSize: size[0], MaximumPoolSize: size[1], QueueCap: 1}, p.Stats())
+			assert.Equal(t, executor.Stats{CorePoolSize: size[0], MaximumPoolSize: size[1], QueueCap: 1, KeepAlive: time.Minute}, p.Stats())
 		}
 	})
 	simulate(t, "raising core starts workers for queued tasks, and raising maximum none", func(t *testing.T) {
