@@ -563,6 +563,49 @@ func ExampleMap() {
 	// 3 <nil>
 }
 
+// The second request is sent only once the first has been answered, which Map would wait for in vain.
+func ExampleMapChan() {
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	requests := make(chan int, 1)
+	requests <- 1
+	double := func(_ context.Context, n int) (int, error) { return 2 * n, nil }
+	for n, err := range executor.MapChan(context.Background(), pool, requests, double, executor.Each(executor.TaskName("double"))) {
+		if fmt.Println(n, err); n < 4 {
+			requests <- n
+		} else {
+			close(requests)
+		}
+	}
+	// Output:
+	// 2 <nil>
+	// 4 <nil>
+}
+
+func ExampleGroup_TryGo() {
+	pool, err := executor.NewFixed(4)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+
+	ctx, release := context.Background(), make(chan struct{})
+	refresh := func(context.Context) error { <-release; return nil }
+	group := executor.NewGroup(ctx, pool, executor.Limit(1))
+	fmt.Println(group.TryGo(ctx, refresh, executor.Timeout(time.Minute)))
+	fmt.Println(group.TryGo(ctx, refresh))
+	close(release)
+	fmt.Println(group.Wait())
+	// Output:
+	// true
+	// false
+	// <nil>
+}
+
 // Each account's steps run in order and need no lock, while the accounts run in parallel.
 func ExampleKeyed() {
 	ctx := context.Background()

@@ -45,7 +45,8 @@ func newJob[F any](ctx context.Context, fnIsNil bool, opts []TaskOption) (*F, *t
 			job     task.Job
 			options task.Options
 		})
-		return new(F), &both.job, applyOptions(&both.job.Context, &both.options, opts)
+		both.job.SetOptions(&both.options)
+		return new(F), &both.job, applyOptions(&both.options, opts)
 	case task.IsEmpty(ctx):
 		both := new(struct {
 			future F

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -41,7 +42,8 @@ const minSweep = 64
 type GroupOption func(*groupOptions) error
 
 type groupOptions struct {
-	limit     int // 0 for none
+	limit     int           // 0 for none
+	each      *task.Options // nil for none
 	collect   bool
 	unordered bool
 	alwaysRun bool
@@ -82,6 +84,32 @@ func AlwaysRun() GroupOption {
 		o.alwaysRun = true
 		return nil
 	}
+}
+
+// Each gives every task of a group or [Map] these options. Those given to [Group.Go] come after them.
+func Each(opts ...TaskOption) GroupOption {
+	return func(o *groupOptions) (err error) {
+		o.each, err = o.taskOptions(opts)
+		return err
+	}
+}
+
+// taskOptions returns the options for one task, or nil for none.
+func (o *groupOptions) taskOptions(opts []TaskOption) (*task.Options, error) {
+	if len(opts) == 0 {
+		return o.each, nil
+	}
+	merged := new(task.Options)
+	if o.each != nil {
+		*merged = *o.each
+	}
+	if err := applyOptions(merged, opts); err != nil {
+		return nil, err
+	}
+	if merged.Policy != nil {
+		return nil, errors.New("executor: OnFull has no effect in a group or Map, which asks no policy; TryGo does not wait")
+	}
+	return merged, nil
 }
 
 // NewGroup returns a group on e. The context that its functions get ends with ctx, with the first
@@ -153,22 +181,50 @@ func (g *Group) check() error {
 // From outside the pool, Go waits for room, under the limit and in the pool, until ctx or the group's
 // context ends. With the context of one of the pool's tasks it never waits, so a function may add to its own
 // group, even after Shutdown. In a group that one of the pool's tasks made, it waits only under the limit.
-func (g *Group) Go(ctx context.Context, fn func(context.Context) error) {
-	if g.check() != nil {
-		return
-	}
-	if err := checkSubmission(ctx, fn == nil); err != nil {
-		g.fail(err)
-		return
-	}
-	t := &groupFunc{fn: fn}
-	if err := g.add(ctx, &t.groupTask, t, task.WaitForRoom); err != nil {
+// Since Go returns nothing, a function's [OnDrop] is called if it is refused, too.
+func (g *Group) Go(ctx context.Context, fn func(context.Context) error, opts ...TaskOption) {
+	t, err := g.start(ctx, fn, opts, task.WaitForRoom)
+	switch {
+	case err == nil:
+	case t.Options().OnDrop != nil:
+		g.engine.Hold(&t.Job)
+		g.engine.Drop(&t.Job, err)
+	default:
 		t.refuse(err)
 	}
 }
 
-// add submits a task that ctx lends values to. If it fails, the caller passes the error to t.refuse.
-func (g *Group) add(ctx context.Context, t *groupTask, owner task.Owner, whenFull task.WhenFull) error {
+// TryGo is [Group.Go] if there is room now, under the limit and in the pool, and reports whether it
+// accepted fn. Finding no room is not an error of the group. Any other refusal is.
+func (g *Group) TryGo(ctx context.Context, fn func(context.Context) error, opts ...TaskOption) bool {
+	t, err := g.start(ctx, fn, opts, task.Refuse)
+	switch {
+	case errors.Is(err, ErrSaturated) && g.scope.Err() == nil:
+		t.refuse(nil)
+	case err != nil:
+		t.refuse(err)
+	}
+	return t != nil && err == nil
+}
+
+// start returns fn's task, and the error of add. For a bad argument it fails the group and returns no task.
+func (g *Group) start(ctx context.Context, fn func(context.Context) error, opts []TaskOption, whenFull task.WhenFull) (*groupFunc, error) {
+	if g.check() != nil {
+		return nil, nil
+	}
+	options, err := g.taskOptions(opts)
+	if err = cmp.Or(checkSubmission(ctx, fn == nil), err); err != nil {
+		g.fail(err)
+		return nil, nil
+	}
+	t := &groupFunc{fn: fn}
+	t.SetOptions(options)
+	return t, g.add(ctx, ctx, &t.groupTask, t, whenFull)
+}
+
+// add submits a task that ctx lends values to, and waits for room until wait ends. If it fails, the caller
+// passes the error to t.refuse.
+func (g *Group) add(ctx, wait context.Context, t *groupTask, owner task.Owner, whenFull task.WhenFull) error {
 	flags, values := task.SharesScope|task.NoEvict, g.parent
 	if !g.alwaysRun {
 		flags |= task.Tied
@@ -193,7 +249,7 @@ func (g *Group) add(ctx context.Context, t *groupTask, owner task.Owner, whenFul
 	if err := g.scope.Failure(); err != nil && !g.alwaysRun {
 		return err
 	}
-	err = g.engine.Admit(ctx, &t.Job, whenFull)
+	err = g.engine.Admit(wait, &t.Job, whenFull)
 	if errors.Is(err, task.ErrAborted) {
 		return g.scope.Failure()
 	}

@@ -612,3 +612,87 @@ func TestAlwaysRunWaitsPastTheDeadlineButNotPastShutdownNow(t *testing.T) {
 		}
 	})
 }
+
+func TestGroupGoTakesOptionsAfterThoseOfEach(t *testing.T) {
+	bubbleFor(t, withAndWithoutLimit, func(t *testing.T, opts []executor.GroupOption) {
+		p := newPool(t, 1, 1, 4)
+		timings, _ := observeTimings(t, p)
+		g := executor.NewGroup(bg, p, append(opts, executor.CollectErrors(), executor.Each(executor.TaskName("each"), executor.Timeout(time.Second)))...)
+		g.Go(bg, awaitRun, executor.TaskName("own"))
+		g.Go(bg, awaitRun, executor.Timeout(time.Minute))
+		g.Go(bg, awaitRun)
+		assert.ErrorIs(t, g.Wait(), context.DeadlineExceeded)
+		var got []string
+		for _, timing := range timings.settled() {
+			got = append(got, fmt.Sprint(timing.Name, " ", timing.Run))
+		}
+		assert.Equal(t, []string{"own 1s", "each 1m0s", "each 1s"}, got)
+	})
+}
+
+func TestGroupFunctionWithATimeoutEndsWithTheGroup(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, start := executor.NewGroup(bg, newPool(t, 2, 2, 1)), time.Now()
+		g.Go(bg, awaitRun, executor.Timeout(time.Hour))
+		synctest.Wait()
+		g.Go(bg, failRun)
+		assert.ErrorIs(t, g.Wait(), errFirst)
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestGroupCallsOnDropForEachFunctionThatDoesNotRun(t *testing.T) {
+	bubbleFor(t, withAndWithoutLimit, func(t *testing.T, opts []executor.GroupOption) {
+		p := newPool(t, 1, 1, 4)
+		occupy(t, p, 1)
+		var drops recorder[error]
+		ctx, cancel := context.WithCancelCause(bg)
+		g := executor.NewGroup(ctx, p, append(opts, executor.Each(executor.OnDrop(drops.add)))...)
+		g.Go(bg, failRun)
+		cancel(errPlanted)
+		g.Go(bg, failRun)
+		assert.ErrorIs(t, g.Wait(), errPlanted)
+		assertRecorded(t, &drops, errPlanted, errPlanted)
+	})
+}
+
+func TestGroupTryGoNeitherWaitsNorFailsTheGroup(t *testing.T) {
+	bubbleFor(t, withAndWithoutLimit, func(t *testing.T, opts []executor.GroupOption) {
+		p := newPool(t, 1, 1, 0, executor.WithPolicy(reject.Block()))
+		g, held := executor.NewGroup(bg, p, opts...), newGate(t)
+		require.True(t, g.TryGo(bg, func(ctx context.Context) error {
+			assert.False(t, g.TryGo(ctx, failRun), "from a function")
+			held.wait(ctx)
+			return nil
+		}))
+		assert.False(t, g.TryGo(bg, failRun, executor.OnDrop(func(error) { t.Error("OnDrop was called") })))
+		synctest.Wait()
+		held.open()
+		synctest.Wait()
+		assert.True(t, g.TryGo(bg, succeedRun))
+		assert.NoError(t, g.Wait())
+		assert.Zero(t, p.Stats().RejectedTaskCount)
+	})
+}
+
+func TestGroupTryGoFailsTheGroupForAnyOtherRefusal(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	p.Shutdown()
+	g := executor.NewGroup(bg, p)
+	assert.False(t, g.TryGo(bg, succeedRun))
+	assert.ErrorIs(t, g.Wait(), executor.ErrShutdown)
+	assert.False(t, new(executor.Group).TryGo(bg, succeedRun))
+}
+
+func TestGroupNamesABadTaskOption(t *testing.T) {
+	p := newPool(t, 1, 1, 1)
+	for want, opt := range map[string]executor.TaskOption{
+		"task option is nil": nil, "timeout": executor.Timeout(0), "OnFull": executor.OnFull(reject.Abort()), "CatchUp": executor.CatchUp(),
+	} {
+		own, each := executor.NewGroup(bg, p), executor.NewGroup(bg, p, executor.Each(opt))
+		own.Go(bg, failRun, opt)
+		each.Go(bg, failRun)
+		assert.ErrorContains(t, own.Wait(), want)
+		assert.ErrorContains(t, each.Wait(), want)
+	}
+}

@@ -29,7 +29,7 @@ const itemsPerAllocation = 8
 //
 // It reads in lazily, on the goroutine that ranges over the result, and holds a window of items
 // that it has read and not yielded: twice the [Limit] and at least 16, or without one twice the pool's
-// maximum and from 128 to 2,048. While in blocks, nothing is yielded.
+// maximum and from 128 to 2,048. While in blocks, nothing is yielded; see [MapChan].
 //
 // The first error cancels the other calls and is the last thing yielded, unless errors are
 // collected. So is the reason when ctx ends or the pool refuses an item, so a Map that is cut short
@@ -46,6 +46,20 @@ func Map[In, Out any](ctx context.Context, e Executor, in iter.Seq[In], fn func(
 	}
 }
 
+// MapChan is [Map] over a channel, until that is closed. It does not block on a quiet input: a result, an
+// error or the end of ctx is yielded as soon as it is ready. It receives nothing that it does not pass to fn
+// or drop, and nothing after the loop has ended.
+func MapChan[In, Out any](ctx context.Context, e Executor, in <-chan In, fn func(context.Context, In) (Out, error), opts ...GroupOption) iter.Seq2[Out, error] {
+	return func(yield func(Out, error) bool) {
+		m := &mapper[In, Out]{fn: fn, yield: yield}
+		if err := m.configure(ctx, e, in == nil, opts); err != nil {
+			m.abort(err)
+			return
+		}
+		m.run(ctx, m.receive(in))
+	}
+}
+
 // mapper is one pass of a Map.
 type mapper[In, Out any] struct {
 	group   Group
@@ -53,12 +67,15 @@ type mapper[In, Out any] struct {
 	results *queue.Linked[*mapItem[In, Out]] // under Unordered, the items as they finish
 	asleep  atomic.Bool                      // the consumer wants a signal on wake
 	wake    chan struct{}
+	room    roomWait
 
 	// The rest belongs to the consumer.
-	yield  func(Out, error) bool
-	line   []*mapItem[In, Out] // the items to yield next, as far as their order is known
-	unused []mapItem[In, Out]
-	held   int // items read and not yet yielded
+	yield   func(Out, error) bool
+	line    []*mapItem[In, Out] // the items to yield next, as far as their order is known
+	unused  []mapItem[In, Out]
+	refusal error // why the input was cut short
+	over    bool  // nothing more is to be yielded
+	held    int   // items read and not yet yielded
 }
 
 func (m *mapper[In, Out]) configure(ctx context.Context, e Executor, inIsNil bool, opts []GroupOption) error {
@@ -86,19 +103,57 @@ func (m *mapper[In, Out]) run(ctx context.Context, in iter.Seq[In]) {
 	}
 
 	g.open(ctx, window)
+	m.room.wantWake = m.wantWake
 	defer m.stop()
 
-	var refusal error
 	for v := range in {
-		if refusal = m.submit(v); refusal != nil {
+		for m.refusal = m.submit(v); errors.Is(m.refusal, errResultReady); m.refusal = m.submit(v) {
+			if !m.deliver(m.held) {
+				return
+			}
+		}
+		if m.refusal != nil {
 			break
 		}
 		if !m.deliver(window - 1) {
 			return
 		}
 	}
-	if m.deliver(0) && refusal != nil {
-		m.abort(refusal)
+	if !m.over && m.deliver(0) && m.refusal != nil {
+		m.abort(m.refusal)
+	}
+}
+
+// receive returns the items of in. While it waits for one, it yields the results that become ready.
+func (m *mapper[In, Out]) receive(in <-chan In) iter.Seq[In] {
+	return func(submit func(In) bool) {
+		var v In
+		var open, received bool
+		wait := task.Wait{Helper: (*groupHelper)(&m.group), Select: func(interrupt <-chan struct{}) bool {
+			select {
+			case v, open = <-in:
+				received = true
+			case <-m.wake:
+			case <-m.group.scope.Context().Done():
+			case <-interrupt:
+				return false
+			}
+			return true
+		}}
+		for m.refusal = m.failure(); m.refusal == nil; m.refusal = m.failure() {
+			select {
+			case v, open = <-in:
+				received = true
+			default:
+				if received = false; !m.wantWake() {
+					_ = m.group.engine.Await(m.group.parent, wait) // failure has its error
+				}
+			}
+			if received && (!open || !submit(v)) || !received && !m.deliver(m.held) {
+				return
+			}
+			v = *new(In)
+		}
 	}
 }
 
@@ -121,9 +176,15 @@ func (m *mapper[In, Out]) submit(v In) error {
 		m.unused = make([]mapItem[In, Out], itemsPerAllocation)
 	}
 	item := &m.unused[0]
+	item.SetOptions(g.each)
 	item.mapper, item.in, m.unused = m, v, m.unused[1:]
-	if err := g.add(g.parent, &item.groupTask, item, task.WaitForRoom); err != nil {
+	m.room.Context = g.parent
+	err := g.add(g.parent, &m.room, &item.groupTask, item, task.WaitForRoom)
+	if interrupted := m.room.release(); err != nil {
 		item.refuse(nil) // the calls before it go on
+		if interrupted && errors.Is(err, context.Canceled) {
+			return errResultReady
+		}
 		return cmp.Or(m.failure(), err)
 	}
 	if m.held++; !g.unordered {
@@ -159,21 +220,26 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 		if item.err != nil && (!m.group.collect || m.group.scope.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
 		}
-		if !m.yield(item.surrender()) {
+		if m.over = !m.yield(item.surrender()); m.over {
 			return false
 		}
 	}
 	return true
 }
 
-// await waits until an item is ready. It sets asleep and then looks; Finish does so the other way round.
+// await waits until an item is ready.
 func (m *mapper[In, Out]) await() (err error) {
-	for err == nil && !m.ready() {
-		if m.asleep.Store(true); !m.ready() {
-			err = m.group.engine.Await(m.group.parent, task.Wait{Ready: m.wake, Helper: (*groupHelper)(&m.group)})
-		}
+	for err == nil && !m.ready() && !m.wantWake() {
+		err = m.group.engine.Await(m.group.parent, task.Wait{Ready: m.wake, Helper: (*groupHelper)(&m.group)})
 	}
 	return err
+}
+
+// wantWake asks for a signal when the next item finishes, and reports whether one is ready already. It sets
+// asleep and then looks; Finish does so the other way round.
+func (m *mapper[In, Out]) wantWake() (ready bool) {
+	m.asleep.Store(true)
+	return m.ready()
 }
 
 func (m *mapper[In, Out]) ready() bool {
@@ -195,8 +261,45 @@ func (m *mapper[In, Out]) lineUp(item *mapItem[In, Out]) {
 // abort yields the last error, and reports that the Map does not go on.
 func (m *mapper[In, Out]) abort(err error) bool {
 	var none Out
+	m.over = true
 	m.yield(none, err)
 	return false
+}
+
+var errResultReady = errors.New("executor: a result became ready during a wait for room")
+
+// roomWait is the context under which a Map waits for room in the pool. It ends when an item finishes, so
+// that a full pool holds back no result. That is set up in Done, which only a submitter that sleeps calls.
+type roomWait struct {
+	context.Context
+	wantWake func() (ready bool)
+	cancel   atomic.Pointer[context.CancelFunc]
+}
+
+func (w *roomWait) Done() <-chan struct{} {
+	if w.cancel.Load() == nil {
+		ctx, cancel := context.WithCancel(w.Context)
+		w.Context = ctx
+		if w.cancel.Store(&cancel); w.wantWake() {
+			cancel()
+		}
+	}
+	return w.Context.Done()
+}
+
+func (w *roomWait) interrupt() {
+	if cancel := w.cancel.Load(); cancel != nil {
+		(*cancel)()
+	}
+}
+
+// release follows each submission, and reports whether its wait was interrupted.
+func (w *roomWait) release() bool {
+	if w.cancel.Load() == nil {
+		return false
+	}
+	defer (*w.cancel.Swap(nil))()
+	return w.Err() != nil
 }
 
 // mapItem is one call of a Map's function.
@@ -235,5 +338,6 @@ func (t *mapItem[In, Out]) Finish(outcome task.Outcome, err error) {
 	}
 	if m.asleep.Load() && m.asleep.Swap(false) {
 		signal(m.wake)
+		m.room.interrupt()
 	}
 }

@@ -356,3 +356,153 @@ func TestMapNestedThreeDeepKeepsTheWorkersBusy(t *testing.T) {
 		})
 	}
 }
+
+// mapChanAside ranges over a MapChan on a goroutine of its own.
+func mapChanAside(results iter.Seq2[int, error]) (values *recorder[int], errs *recorder[error]) {
+	values, errs = new(recorder[int]), new(recorder[error])
+	go func() {
+		for v, err := range results {
+			if err != nil {
+				errs.add(err)
+			} else {
+				values.add(v)
+			}
+		}
+	}()
+	return values, errs
+}
+
+func TestMapChanYieldsAtOnceWhileItsInputIsQuiet(t *testing.T) {
+	bubbleFor(t, bothMapOrders, func(t *testing.T, opts []executor.GroupOption) {
+		in := make(chan int)
+		values, errs := mapChanAside(executor.MapChan(bg, closing(t)(executor.NewFixed(2)), in, func(_ context.Context, i int) (int, error) {
+			if time.Sleep(time.Second); i == 3 {
+				return 0, errPlanted
+			}
+			return i, nil
+		}, opts...))
+		for i := range 3 {
+			in <- i
+			elapse(time.Second)
+			assert.Equal(t, upTo(i+1), values.all())
+		}
+		in <- 3
+		elapse(time.Second)
+		assertRecorded(t, errs, errPlanted)
+		select {
+		case in <- 4:
+			t.Error("it received after its error")
+		default:
+		}
+	})
+}
+
+func TestMapChanEndsAtOnceWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithCancelCause(bg)
+		_, errs := mapChanAside(executor.MapChan(ctx, newPool(t, 1, 1, 1), make(chan int), sameItem))
+		assertRecorded(t, errs)
+		cancel(errPlanted)
+		assertRecorded(t, errs, errPlanted)
+	})
+}
+
+func TestMapChanYieldsWhileItWaitsForRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, in := newPool(t, 1, 1, 0, executor.WithPolicy(reject.Block())), make(chan int, 2)
+		first, other := newGate(t), newGate(t)
+		in <- 0
+		values, errs := mapChanAside(executor.MapChan(bg, p, in, func(ctx context.Context, i int) (int, error) {
+			first.wait(ctx)
+			return i, nil
+		}))
+		synctest.Wait()
+		executeAside(bg, p, other.wait)
+		in <- 1
+		close(in)
+		require.Equal(t, 2, atRest(p).BlockedSubmitters)
+		first.open()
+		assert.Equal(t, []int{0}, values.settled())
+		other.open()
+		assert.Equal(t, []int{0, 1}, values.settled())
+		assertRecorded(t, errs)
+	})
+}
+
+func TestMapChanReadsNoFurtherAheadThanMap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const window, n = 16, 100
+		in, g := make(chan int, n), newGate(t)
+		for i := range n {
+			in <- i
+		}
+		close(in)
+		values, _ := mapChanAside(executor.MapChan(bg, newPool(t, 2, 2, 1), in, func(ctx context.Context, i int) (int, error) {
+			g.wait(ctx)
+			return i, nil
+		}, executor.Limit(2)))
+		synctest.Wait()
+		assert.Len(t, in, n-window)
+		g.open()
+		assert.Equal(t, upTo(n), values.settled())
+	})
+}
+
+func TestMapChanIsACompletionService(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := make(chan int, 3)
+		in <- 3
+		in <- 2
+		in <- 1
+		values, errs := mapChanAside(executor.MapChan(bg, newPool(t, 3, 3, 1), in, func(_ context.Context, i int) (int, error) {
+			if time.Sleep(time.Duration(i) * time.Second); i == 2 {
+				return 0, errPlanted
+			}
+			return i, nil
+		}, executor.Unordered(), executor.CollectErrors()))
+		elapse(3 * time.Second)
+		assert.Equal(t, []int{1, 3}, values.all())
+		assertRecorded(t, errs, errPlanted)
+		close(in)
+	})
+}
+
+func TestMapChanInEveryWorkerFinishesThoughItsInputWaitsForItsResults(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		p := closing(t)(executor.NewFixed(size))
+		done := onWorkers(t, p, size, func(ctx context.Context) error {
+			in := make(chan int, 1)
+			in <- 0
+			for v, err := range executor.MapChan(ctx, p, in, sameItem) {
+				if err != nil || v == 5 {
+					return err
+				}
+				in <- v + 1
+			}
+			return errPlanted
+		})
+		assertRecorded(t, done, make([]error, size)...)
+	})
+}
+
+func TestMapChanNamesANilInput(t *testing.T) {
+	_, err := gatherMap(t, executor.MapChan(bg, newPool(t, 1, 1, 1), nil, sameItem))
+	assert.ErrorContains(t, err, "input is nil")
+}
+
+func TestMapGivesEachCallItsOptions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2, 2, 1)
+		timings, _ := observeTimings(t, p)
+		wait := func(ctx context.Context, _ int) (int, error) { return untilDone(ctx) }
+		for _, err := range executor.Map(bg, p, slices.Values(upTo(2)), wait, executor.CollectErrors(),
+			executor.Each(executor.TaskName("call"), executor.Timeout(time.Second))) {
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+		}
+		require.Len(t, timings.settled(), 2)
+		for _, timing := range timings.all() {
+			assert.Equal(t, "call", timing.Name)
+			assert.Equal(t, time.Second, timing.Run)
+		}
+	})
+}

@@ -108,9 +108,10 @@ func (p *Pool) newTask(ctx context.Context, fn func(context.Context), opts []Tas
 			options task.Options
 		})
 		c = &both.ctx
-		if err := applyOptions(c, &both.options, opts); err != nil {
+		if err := applyOptions(&both.options, opts); err != nil {
 			return Task{}, err
 		}
+		c.SetOptions(&both.options)
 	}
 	c.SetParent(task.Values(ctx))
 	return Task{fn, c}, p.bind(c)
@@ -131,10 +132,11 @@ func describe(c *task.Context, opts []TaskOption) error {
 	if len(opts) == 0 {
 		return nil
 	}
-	return applyOptions(c, new(task.Options), opts)
+	c.SetOptions(new(task.Options))
+	return applyOptions(c.Options(), opts)
 }
 
-func applyOptions(c *task.Context, o *task.Options, opts []TaskOption) error {
+func applyOptions(o *task.Options, opts []TaskOption) error {
 	for _, opt := range opts {
 		if opt == nil {
 			return nilArgument("task option")
@@ -143,7 +145,6 @@ func applyOptions(c *task.Context, o *task.Options, opts []TaskOption) error {
 			return err
 		}
 	}
-	c.SetOptions(o)
 	return nil
 }
 
