@@ -73,7 +73,7 @@ func (r *round) makePool() (err error) {
 		}
 	}
 	maybe("core time-out", keepAlive > 0, executor.WithCoreTimeout())
-	maybe("grow-first", true, executor.WithGrowFirst())
+	maybe("grow-first", !r.single && kind != "scheduled", executor.WithGrowFirst())
 	maybe("failing factory", true, executor.WithFactory(factory.Func(r.prepare)))
 	maybe("panicking hook", true, executor.WithHooks(executor.Hooks{BeforeExecute: r.beforeExecute}))
 	maybe("drop delayed", kind == "scheduled", executor.WithDropDelayedOnShutdown())

@@ -170,18 +170,32 @@ func (t *task) settled(value int, err error) {
 // auditGroup compares what a group's Wait returned with what its functions had done by then.
 func (r *round) auditGroup(tasks []*task, err error, collects bool) {
 	r.counts[grouped].Add(int64(len(tasks)))
-	want := 0
+	var failures, unrun int
 	for _, t := range tasks {
 		if r.read(t.id).count(oneRun) == 0 {
 			r.note(t.id, isGrouped|missedWait)
-			want++
+			unrun++
 		} else if t.act == fail || t.act == panics || t.act == goexit {
-			want++
+			failures++
 		}
 	}
-	r.require((err == nil) == (want == 0), "%d functions of a group failed or never ran, and Wait returned: %v", want, err)
-	if collects && want > 1 {
-		var all interface{ Unwrap() []error }
-		r.require(errors.As(err, &all) && len(all.Unwrap()) == want, "%d functions of a group failed or never ran, and it collected: %v", want, err)
+	most, least := failures+unrun, failures+unrun
+	if errors.Is(err, executor.ErrShutdown) {
+		least = failures + min(unrun, 1) // ShutdownNow ends the group's context, which it reports once
 	}
+	r.require((err == nil) == (most == 0), "%d functions of a group failed and %d never ran, and Wait returned: %v", failures, unrun, err)
+	if collected := countJoined(err); collects {
+		r.require(least <= collected && collected <= most || most == 1,
+			"%d functions of a group failed and %d never ran, and it collected: %v", failures, unrun, err)
+	}
+}
+
+func countJoined(err error) int {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost counts
+		return len(joined.Unwrap())
+	}
+	if err != nil {
+		return 1
+	}
+	return 0
 }
