@@ -11,6 +11,8 @@ type engine Pool
 
 func (p *Pool) engine() (task.Engine, error) { return (*engine)(p), p.check() }
 
+func (p *Pool) root() *Pool { return p }
+
 func engineOf(e Executor) (task.Engine, error) {
 	if e == nil {
 		return nil, nilArgument("executor")
@@ -35,8 +37,18 @@ func (e *engine) Push(j *task.Job) bool {
 	if j.Is(task.Repeats) && (!e.keepPeriodic || j.Due > e.settings.Load().lastDue) {
 		refusedFrom = ShuttingDown
 	}
-	return (*Pool)(e).forceEnqueue(taskOf(j), refusedFrom)
+	p := (*Pool)(e)
+	if !p.forceEnqueue(taskOf(j), refusedFrom) {
+		return false
+	}
+	// Like a new task, it must not wait for a busy worker while there are fewer than core.
+	if workers := p.ctl.workers(); workers < p.settings.Load().core && p.counts.Exceeds(int64(workers)) {
+		p.spawnWorker(toCore)
+	}
+	return true
 }
+
+func (e *engine) Changed() { e.stalls.Changed() }
 
 func (e *engine) Drop(j *task.Job, cause error) bool { return (*Pool)(e).dropJob(j, cause) }
 

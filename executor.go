@@ -13,7 +13,7 @@ import (
 	"github.com/executor/executor/queue"
 )
 
-// Executor is a [*Pool] or a [*ScheduledPool].
+// Executor is a [*Pool], a [*ScheduledPool], or a part of one from [NewSubpool] or [Keyed.For].
 type Executor interface {
 	// Execute is [Pool.Execute].
 	Execute(ctx context.Context, fn func(context.Context), opts ...TaskOption) error
@@ -25,6 +25,7 @@ type Executor interface {
 	Observe(fn func(Timing)) (stop func(), err error)
 
 	engine() (task.Engine, error)
+	root() *Pool // the pool whose workers it uses; only after engine has succeeded
 }
 
 // Pool runs tasks on a bounded set of worker goroutines. It is safe for concurrent use.

@@ -3,6 +3,7 @@ package executor_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -69,13 +70,15 @@ func TestKeyWithWaitingTasksOccupiesOneWorker(t *testing.T) {
 	})
 }
 
-func TestKeysTakeTurns(t *testing.T) {
+func TestKeysTakeTurns(t *testing.T) { synctest.Test(t, keysTakeTurns) }
+
+func keysTakeTurns(t *testing.T) {
 	p := newPool(t, 1, 1, 8)
 	busy := occupy(t, p, 1)
 	k := newIntKeyed(t, p, 100)
 	var order recorder[int]
 	for _, key := range []int{1, 1, 1, 1, 2, 2, 3, 3, 3} {
-		require.NoError(t, k.Execute(t.Context(), key, order.task(key)))
+		require.NoError(t, k.Execute(t.Context(), key, func(ctx context.Context) { order.add(key); sleepASecond(ctx) }))
 	}
 	busy.open()
 	require.NoError(t, k.Wait(t.Context()))
@@ -488,5 +491,184 @@ func TestCallerRunsNeverBreaksAKeysOrder(t *testing.T) {
 		start := time.Now()
 		assert.Error(t, k.Execute(expiring(t, bg, time.Minute), 0, forbidden(t), executor.OnFull(reject.CallerRuns())))
 		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestStuckKeyStopsNoOther(t *testing.T) {
+	for _, workers := range []int{2, 8} {
+		simulate(t, strconv.Itoa(workers), func(t *testing.T) {
+			k := newIntKeyed(t, closing(t)(executor.NewFixed(workers)), 12)
+			stuck := newGate(t)
+			for range 13 {
+				require.NoError(t, k.Execute(t.Context(), 0, stuck.wait))
+			}
+			blocked := callAside(func() error { return k.Execute(t.Context(), 0, noop) })
+			start := time.Now()
+			for range 1 + 6 {
+				require.NoError(t, k.Execute(t.Context(), 1, sleepASecond))
+			}
+			assert.Zero(t, time.Since(start), "half of the backlog is its share")
+			require.NoError(t, k.Execute(t.Context(), 1, noop))
+			assert.Equal(t, time.Second, time.Since(start))
+			assertRecorded(t, blocked)
+			stuck.open()
+			assertRecorded(t, blocked, nil)
+			require.NoError(t, k.Wait(t.Context()))
+		})
+	}
+}
+
+func TestKeyedBacklogIsBoundedHoweverManyKeysAreStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const backlog, workers, keys = 50, 4, 1000
+		p := closing(t)(executor.NewFixed(workers))
+		k, stuck := newIntKeyed(t, p, backlog), newGate(t)
+		taken := 0
+		for key := range keys {
+			require.NoError(t, k.SetWeight(key, 1+key*key))
+			for k.Execute(t.Context(), key, stuck.wait, executor.OnFull(reject.Abort())) == nil {
+				taken++
+			}
+		}
+		assert.Equal(t, keys+2*backlog+workers, taken, "the first of each key is in the pool")
+	})
+}
+
+func TestKeyedHonoursOnFullWhenItsBacklogIsFull(t *testing.T) {
+	type fate struct {
+		policy       reject.Policy
+		err, dropped error
+		hasRun       bool
+	}
+	bubbleFor(t, map[string]fate{
+		"Abort":         {policy: reject.Abort(), err: executor.ErrSaturated},
+		"CallerRuns":    {policy: reject.CallerRuns(), err: executor.ErrSaturated},
+		"Discard":       {policy: reject.Discard(), dropped: executor.ErrDiscarded},
+		"DiscardOldest": {policy: reject.DiscardOldest(), dropped: executor.ErrDiscarded},
+		"BlockFor":      {policy: reject.BlockFor(time.Millisecond), err: executor.ErrSaturated},
+		"Block":         {policy: reject.Block(), hasRun: true},
+		"panic":         {policy: reject.Func(func(context.Context, reject.Submission) error { panic(errFirst) }), err: errFirst},
+		"retry": {hasRun: true, policy: reject.Func(func(ctx context.Context, s reject.Submission) error {
+			for ; ; sleepASecond(ctx) {
+				if admitted, err := s.Retry(); admitted || err != nil {
+					return err
+				}
+			}
+		})},
+	}, func(t *testing.T, want fate) {
+		_, handler := recordFailures()
+		p := newPool(t, 2, 2, 2, handler)
+		k := newIntKeyed(t, p, 1)
+		var ran recorder[int]
+		var drops recorder[error]
+		require.NoError(t, k.Execute(t.Context(), 0, sleepASecond))
+		require.NoError(t, k.Execute(t.Context(), 0, ran.task(0)))
+		assert.ErrorIs(t, k.Execute(t.Context(), 0, ran.task(1), executor.OnFull(want.policy), executor.OnDrop(drops.add)), want.err)
+		require.NoError(t, k.Wait(t.Context()))
+		assert.ErrorIs(t, errors.Join(drops.all()...), want.dropped)
+		if want.hasRun {
+			assert.Equal(t, upTo(2), ran.all())
+		} else {
+			assert.Equal(t, upTo(1), ran.all())
+			assert.EqualValues(t, 1, p.Stats().RejectedTaskCount)
+		}
+	})
+}
+
+func TestCrawlerThatAddsToItsOwnFullKeyedFinishes(t *testing.T) {
+	for _, workers := range []int{1, 2, 8} {
+		for _, hosts := range []int{1, 3, 20} {
+			t.Run(fmt.Sprintf("%d workers, %d hosts", workers, hosts), func(t *testing.T) {
+				bubbleOverEachQueue(t, func(t *testing.T, makePool poolMaker) {
+					const pages = 300
+					k := newIntKeyed(t, makePool(t, workers), 4)
+					running := make([]overlap, hosts)
+					var fetched atomic.Int32
+					var visit func(page int)
+					visit = func(page int) {
+						assert.NoError(t, k.Execute(bg, page%hosts, func(ctx context.Context) {
+							defer running[page%hosts].enter()()
+							sleepASecond(ctx)
+							fetched.Add(1)
+							for link := 5*page + 1; link <= min(5*page+5, pages-1); link++ {
+								visit(link)
+							}
+						}))
+					}
+					visit(0)
+					require.NoError(t, k.Wait(t.Context()))
+					assert.EqualValues(t, pages, fetched.Load())
+					for host := range running {
+						assert.EqualValues(t, 1, running[host].most.Load())
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestTaskThatFeedsASlowKeyWaitsForIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newIntKeyed(t, newPool(t, 4, 4, 4), 1)
+		start := time.Now()
+		insideTask(t, k.For(0), func(context.Context) {
+			for range 5 {
+				assert.NoError(t, k.Execute(bg, 1, sleepASecond))
+			}
+		})
+		assert.Equal(t, 3*time.Second, time.Since(start))
+		require.NoError(t, k.Wait(t.Context()))
+	})
+}
+
+func TestTaskThatWaitsForItsOwnKeyRunsItInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newIntKeyed(t, newPool(t, 4, 4, 4), 10)
+		var ran recorder[int]
+		insideTask(t, k.For(0), func(ctx context.Context) {
+			for i := range 3 {
+				assert.NoError(t, k.Execute(ctx, 0, ran.task(i)))
+			}
+			insideTask(t, k.For(0), ran.task(3))
+			assert.ErrorContains(t, k.Wait(bg), "cannot wait for the Keyed")
+		})
+		assert.Equal(t, upTo(4), ran.all())
+	})
+}
+
+func TestKeyedWaitInsideAnotherTaskFinishes(t *testing.T) {
+	for _, workers := range []int{1, 2, 8} {
+		simulate(t, strconv.Itoa(workers), func(t *testing.T) {
+			p := newPool(t, workers, workers, 1)
+			g := executor.NewGroup(bg, p)
+			for range workers {
+				g.Go(bg, func(ctx context.Context) error {
+					sleepASecond(ctx)
+					k := newIntKeyed(t, p, 2)
+					var ran [2]recorder[int]
+					for i := range 10 {
+						assert.NoError(t, k.Execute(bg, i%2, ran[i%2].task(i/2)))
+					}
+					assert.NoError(t, k.Wait(bg))
+					assert.Equal(t, [][]int{upTo(5), upTo(5)}, [][]int{ran[0].all(), ran[1].all()})
+					return nil
+				})
+			}
+			require.NoError(t, g.Wait())
+		})
+	}
+}
+
+func TestOnlyWorkerWaitsBehindAKeysBlockedSubmitter(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 0)
+		k := newIntKeyed(t, p, 8)
+		var ran recorder[int]
+		insideTask(t, p, func(ctx context.Context) {
+			go func() { assert.NoError(t, k.Execute(bg, 0, ran.task(0))) }()
+			sleepASecond(ctx)
+			insideTask(t, k.For(0), ran.task(1))
+		})
+		assert.ElementsMatch(t, upTo(2), ran.settled())
 	})
 }

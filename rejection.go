@@ -6,13 +6,23 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/reject"
 )
 
 // reject lets the policy decide about a task for which the pool has no room.
-func (p *Pool) reject(ctx context.Context, t Task) (err error) {
-	s := &submission{pool: p, task: t}
+func (p *Pool) reject(ctx context.Context, t Task) error {
+	return (&submission{pool: p, task: t}).askPolicy(ctx)
+}
+
+// rejectFromLane is reject for a job for which a key or subpool has no room.
+func (p *Pool) rejectFromLane(ctx context.Context, lane lanes.Full, j *task.Job) error {
+	return (&submission{pool: p, task: taskOf(j), lane: lane}).askPolicy(ctx)
+}
+
+func (s *submission) askPolicy(ctx context.Context) (err error) {
+	p, t := s.pool, s.task
 	returned := false
 	defer func() {
 		if !returned {
@@ -39,6 +49,7 @@ func (p *Pool) policyFor(t Task) reject.Policy {
 type submission struct {
 	pool *Pool
 	task Task
+	lane lanes.Full // nil if it is the pool that is full
 
 	mu   sync.Mutex // lets one action decide, even if a policy uses several goroutines
 	fate fate       // guarded by mu
@@ -117,22 +128,40 @@ func (s *submission) decide(fate fate, attempt func() (bool, error)) (bool, erro
 func (s *submission) Name() string  { return s.task.Name() }
 func (s *submission) Priority() int { return s.task.Priority() }
 
-func (s *submission) Saturated() error { return s.pool.saturated() }
+func (s *submission) Saturated() error {
+	if s.lane != nil {
+		return s.lane.Saturated(s.pool.Name())
+	}
+	return s.pool.saturated()
+}
 
 func (p *Pool) saturated() error {
 	return &saturatedError{p.Name(), p.ctl.workers(), p.settings.Load().maximum, p.queue.len(), p.queue.cap()}
 }
 
 func (s *submission) Retry() (bool, error) {
-	return s.decide(admitted, func() (bool, error) { return s.pool.admit(s.task) })
+	return s.decide(admitted, func() (bool, error) {
+		if s.lane == nil {
+			return s.pool.admit(s.task)
+		}
+		err := s.lane.Admit(context.Background(), s.task.job(), task.Refuse)
+		if errors.Is(err, ErrSaturated) {
+			return false, nil
+		}
+		return err == nil, err
+	})
 }
 
 func (s *submission) Wait(ctx context.Context) error {
 	if ctx == nil {
 		return nilArgument("context")
 	}
-	_, err := s.decide(admitted, func() (bool, error) {
-		err := s.pool.awaitRoom(ctx, s.task)
+	_, err := s.decide(admitted, func() (_ bool, err error) {
+		if s.lane == nil {
+			err = s.pool.awaitRoom(ctx, s.task)
+		} else {
+			err = s.lane.Admit(ctx, s.task.job(), task.WaitForRoom)
+		}
 		return err == nil, err
 	})
 	return err
@@ -147,7 +176,7 @@ func (s *submission) Run() error {
 			return false, ErrShutdown
 		case p.serial:
 			return false, errOutOfOrder
-		case t.job().Is(task.Repeats) || !p.isDue(t):
+		case s.lane != nil || t.job().Is(task.Repeats) || !p.isDue(t):
 			return false, s.Saturated()
 		}
 		t.claimNew()
@@ -160,7 +189,7 @@ func (s *submission) Run() error {
 }
 
 func (s *submission) Evict() (evicted bool) {
-	if open, _ := s.decide(undecided, func() (bool, error) { return true, nil }); !open {
+	if open, _ := s.decide(undecided, func() (bool, error) { return true, nil }); !open || s.lane != nil {
 		return false
 	}
 	p := s.pool

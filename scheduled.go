@@ -23,6 +23,8 @@ func (s *ScheduledPool) inner() *Pool {
 
 func (s *ScheduledPool) engine() (task.Engine, error) { return s.inner().engine() }
 
+func (s *ScheduledPool) root() *Pool { return s.inner() }
+
 // Execute is [Pool.Execute]. The task is due at once.
 func (s *ScheduledPool) Execute(ctx context.Context, fn func(context.Context), opts ...TaskOption) error {
 	return s.inner().Execute(ctx, fn, opts...)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 	"time"
+
+	"github.com/executor/executor/internal/lanes"
 )
 
 // Stats is a pool's figures. They are exact when the pool is at rest; while work flows they may lag.
@@ -23,11 +25,13 @@ type Stats struct {
 	LargestPoolSize int `json:"largest_pool_size"`
 	// ActiveCount is the number of workers that are running a task.
 	ActiveCount int `json:"active_count"`
-	// QueueLen is the number of tasks that wait for a worker or a due time. It leaves out those that
-	// a group or key holds back, and can pass QueueCap by those that must not be refused.
+	// QueueLen is the number of tasks that wait for a worker or a due time. It leaves out those in
+	// HeldCount, and can pass QueueCap by those that must not be refused.
 	QueueLen int `json:"queue_len"`
 	// QueueCap is the queue's capacity.
 	QueueCap int `json:"queue_cap"`
+	// HeldCount is the number of accepted tasks that a key, a subpool or a group's limit holds back.
+	HeldCount int `json:"held_count"`
 	// BlockedSubmitters is the number of goroutines that wait for room in the pool.
 	BlockedSubmitters int `json:"blocked_submitters"`
 
@@ -45,7 +49,7 @@ type Stats struct {
 }
 
 // Stats returns the pool's figures. It only reads, and its cost depends on the number of neither workers
-// nor tasks.
+// nor tasks, only on that of the Keyeds, subpools and groups that are holding tasks back.
 func (p *Pool) Stats() Stats {
 	if p.check() != nil {
 		return Stats{}
@@ -60,6 +64,7 @@ func (p *Pool) Stats() Stats {
 		ActiveCount:       min(max(int(p.counts.Unfinished())-queued, 0), workers),
 		QueueLen:          queued,
 		QueueCap:          p.queue.cap(),
+		HeldCount:         lanes.Held(p.pins.dependents()),
 		BlockedSubmitters: int(p.blocked.len.Load()),
 		RejectedTaskCount: p.counts.Rejected.Load(),
 		DroppedTaskCount:  p.counts.Dropped.Load(),
@@ -74,10 +79,14 @@ func (p *Pool) Stats() Stats {
 
 // String returns the figures on one line.
 func (s Stats) String() string {
-	return fmt.Sprintf("workers %d (active %d, core %d, maximum %d, largest %d), queue %d of %d, blocked %d, "+
+	held := ""
+	if s.HeldCount > 0 {
+		held = fmt.Sprintf(", held %d", s.HeldCount)
+	}
+	return fmt.Sprintf("workers %d (active %d, core %d, maximum %d, largest %d), queue %d of %d%s, blocked %d, "+
 		"tasks %d (completed %d, failed %d), rejected %d, dropped %d",
 		s.PoolSize, s.ActiveCount, s.CorePoolSize, s.MaximumPoolSize, s.LargestPoolSize, s.QueueLen, s.QueueCap,
-		s.BlockedSubmitters, s.TaskCount, s.CompletedTaskCount, s.FailedTaskCount, s.RejectedTaskCount, s.DroppedTaskCount)
+		held, s.BlockedSubmitters, s.TaskCount, s.CompletedTaskCount, s.FailedTaskCount, s.RejectedTaskCount, s.DroppedTaskCount)
 }
 
 // LogValue returns the figures as a group, under their JSON names.
@@ -92,6 +101,7 @@ func (s Stats) LogValue() slog.Value {
 		slog.Int("active_count", s.ActiveCount),
 		slog.Int("queue_len", s.QueueLen),
 		slog.Int("queue_cap", s.QueueCap),
+		slog.Int("held_count", s.HeldCount),
 		slog.Int("blocked_submitters", s.BlockedSubmitters),
 		slog.Uint64("task_count", s.TaskCount),
 		slog.Uint64("completed_task_count", s.CompletedTaskCount),

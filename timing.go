@@ -47,7 +47,10 @@ type Timing struct {
 }
 
 // observer is the identity of one Observe call, which a function cannot be.
-type observer struct{ fn func(Timing) }
+type observer struct {
+	fn   func(Timing)
+	only func(*task.Job) bool // nil to hear of every task
+}
 
 // Observe calls fn with the timing of each task that ends, until stop is called. A pool without
 // observers never reads the clock for this, so it cannot report a task submitted while it had none.
@@ -55,11 +58,12 @@ type observer struct{ fn func(Timing) }
 // fn runs on the goroutine that ran or dropped the task, so it must be quick and safe for
 // concurrent use. It hears of a run before the task's future settles, and not of a task that ran on
 // its submitter. A call that has begun may outlast stop. A panic in it goes to the failure handler.
-func (p *Pool) Observe(fn func(Timing)) (stop func(), err error) {
-	if fn == nil {
+func (p *Pool) Observe(fn func(Timing)) (stop func(), err error) { return p.observe(&observer{fn: fn}) }
+
+func (p *Pool) observe(o *observer) (stop func(), err error) {
+	if o.fn == nil {
 		return nil, nilArgument("observer")
 	}
-	o := &observer{fn}
 	_, err = p.update(func(s *settings) { s.observers = append(slices.Clip(s.observers), o) })
 	return func() {
 		_, _ = p.update(func(s *settings) { // the other settings are valid already
@@ -88,5 +92,9 @@ func (t Task) waitsFrom() int64 {
 func (p *Pool) notifyObservers(t Task, began, ended int64, outcome Outcome, err error) {
 	timing := Timing{t.Name(), time.Duration(max(began-t.waitsFrom(), 0)), time.Duration(ended - began), outcome, err}
 	observers := p.settings.Load().observers
-	p.protectEach(t, 0, len(observers), func(i int) { observers[i].fn(timing) })
+	p.protectEach(t, 0, len(observers), func(i int) {
+		if o := observers[i]; o.only == nil || o.only(t.job()) {
+			o.fn(timing)
+		}
+	})
 }

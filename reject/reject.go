@@ -37,7 +37,8 @@ type Submission interface {
 	// ctx ends or the pool shuts down.
 	Wait(ctx context.Context) error
 	// Run runs the task on the calling goroutine. It fails, without running it, if the pool has shut
-	// down or promises an order, or if the task is periodic or not yet due.
+	// down or promises an order, if the task is periodic or not yet due, or if it is a key or subpool
+	// that is full.
 	Run() error
 	// Evict drops the oldest queued task with executor.ErrDiscarded, and reports whether there was
 	// one. On a priority or delay queue it drops the task that would run last, unless the refused

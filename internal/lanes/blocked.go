@@ -28,7 +28,9 @@ func (v *view) block(ctx context.Context, e *entry) error {
 	b.entry = e
 	v.blocked.PushBack(&b.inSet)
 	l.blocked.PushBack(&b.inLane)
+	v.touch(l)
 	v.review(l)
+	v.set.Changed()
 	v.mu.Unlock()
 
 	err := v.Await(ctx, task.Wait{Ready: b.released, Abort: e.job.Abandoned()})

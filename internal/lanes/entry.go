@@ -2,6 +2,8 @@ package lanes
 
 import (
 	"context"
+	"iter"
+	"sync/atomic"
 
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
@@ -14,14 +16,18 @@ type entry struct {
 	view  *view
 
 	// These are guarded by the set's lock.
-	lane     *lane
-	node     list.Node[*entry]
-	stage    stage
-	route    route
-	estimate int64 // the run time that the lane was charged in advance
+	lane      *lane
+	node      list.Node[*entry]
+	state     any // see PlaceOf
+	stage     stage
+	route     route
+	contested bool  // RunInline has turned somebody away while it was tried inline
+	estimate  int64 // the run time that the lane was charged in advance
 
 	// Only the goroutine that runs the job writes these.
 	started, ran int64
+	helping      bool // it is running other jobs because its lane stalled
+	finishing    atomic.Bool
 }
 
 // stage is where an entry is.
@@ -36,11 +42,24 @@ const (
 
 // entryOf returns j's entry in s, or nil. It needs no lock.
 func (s *set) entryOf(j *task.Job) *entry {
-	e, _ := j.Owner.(*entry)
-	for e != nil && e.view.set != s {
-		e, _ = e.owner.(*entry)
+	for e := range entriesOf(j) {
+		if e.view.set == s {
+			return e
+		}
 	}
-	return e
+	return nil
+}
+
+// entriesOf yields the entries of j, which may be nil, starting with the set that is nearest the pool.
+func entriesOf(j *task.Job) iter.Seq[*entry] {
+	return func(yield func(*entry) bool) {
+		if j == nil {
+			return
+		}
+		for e, _ := j.Owner.(*entry); e != nil && yield(e); {
+			e, _ = e.owner.(*entry)
+		}
+	}
 }
 
 // Run is part of task.Owner.
@@ -57,6 +76,12 @@ func (e *entry) Finish(outcome task.Outcome, err error) {
 	if e.started != 0 {
 		e.ran = e.view.Now() - e.started
 	}
+	if t := e.view.tally; t != nil {
+		e.finishing.Store(true)
+		if ranOnCaller := outcome != task.Dropped && e.job.Location() == task.New; !ranOnCaller {
+			t.ended[outcome].Add(1)
+		}
+	}
 	e.owner.Finish(outcome, err)
 	e.leave()
 }
@@ -68,7 +93,9 @@ func (e *entry) leave() {
 	if l := e.lane; e.stage == held || e.stage == active {
 		s.unlink(e)
 		s.touch(l)
-		s.advance(l)
+		if s.advance(l); s.held > 0 && s.turns != nil {
+			s.Changed() // the lane's next job may be waiting only for its turn
+		}
 	}
 	e.stage, e.lane = ended, nil
 	s.unlock()

@@ -6,30 +6,33 @@ import "github.com/executor/executor/internal/task"
 // which is waiting on r's goroutine. Failing that, r runs a job that has a slot and has not started.
 func (v *view) RunInline(r task.Runner, j *task.Job) bool {
 	e := v.entryOf(j)
-	if e == nil || j.Claimed() || j.Location() == task.New {
+	if e == nil || j.Claimed() {
 		return false
 	}
 	v.mu.Lock()
+	v.letInBlocked(e)
 	switch {
-	case e.stage == ended, e.stage == active && e.route == inline:
-		v.mu.Unlock()
-		return false
-	case e.stage == active:
+	case e.stage == active && e.route != inline:
 		v.mu.Unlock()
 		return v.Engine.RunInline(r, j)
+	case e.stage == active, e.stage == ended, j.Location() == task.New:
+		e.contested = e.stage == active
+		v.mu.Unlock()
+		return false
 	}
-	l := v.home.open()
+	l := v.enter(e)
 	next := e
 	if v.turns != nil && v.width == 1 && l.held.Len() > 0 {
 		next = l.held.Front().Value // a key keeps its order
 	}
 	if (l.active.Len() < v.width || v.holdsSlot(r, l)) && (v.turns == nil || v.turns.mayStart(l)) {
-		next.lane = l
 		return v.runInSlot(r, next)
 	}
 	var ahead []*task.Job
 	for other := range l.active.All() {
-		if other.route != inline && !other.job.Claimed() {
+		if other.route == inline {
+			other.contested = true
+		} else if !other.job.Claimed() {
 			ahead = append(ahead, other.job)
 		}
 	}
@@ -41,6 +44,19 @@ func (v *view) RunInline(r task.Runner, j *task.Job) bool {
 		}
 	}
 	return false
+}
+
+// letInBlocked admits e if its submitter is waiting for room, which may not come while a worker waits for e.
+func (s *set) letInBlocked(e *entry) {
+	if l := e.lane; l != nil && e.job.Location() == task.New {
+		for b := range l.blocked.All() {
+			if b.entry == e {
+				s.letIn(b)
+				s.advance(l)
+				return
+			}
+		}
+	}
 }
 
 func (s *set) holdsSlot(r task.Runner, l *lane) bool {
@@ -69,6 +85,11 @@ func (s *set) runInSlot(r task.Runner, e *entry) bool {
 			e.stage = held
 			l.held.PushFront(&e.node)
 			s.held++
+		}
+		if e.contested {
+			e.contested = false
+			s.touch(l)
+			s.Changed()
 		}
 		s.advance(l)
 	}()

@@ -3,6 +3,7 @@ package lanes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"time"
 
@@ -15,6 +16,7 @@ type Config struct {
 	Backlog int           // the held jobs, over all, beyond which a lane may hold only its share
 	Every   time.Duration // the time between a lane's starts, or 0
 	Burst   int           // the starts that a rested lane may make at once
+	Reject  Rejecter      // for a job that has a policy of its own
 }
 
 // Keyed is a set with a lane for each key that has jobs.
@@ -31,18 +33,32 @@ type Keyed[K comparable] struct {
 // NewKeyed returns a Keyed in front of e.
 func NewKeyed[K comparable](e task.Engine, c Config) *Keyed[K] {
 	k := &Keyed[K]{lanes: map[K]*lane{}, weights: map[K]int{}}
-	k.set = set{Engine: e, width: c.Width, backlog: c.Backlog, turns: &k.turns, lanes: k}
-	k.turns = turns{set: &k.set, rate: newRate(c.Every, c.Burst)}
+	k.set = set{Engine: e, width: c.Width, backlog: c.Backlog, turns: &k.turns, lanes: k, reject: c.Reject}
+	k.turns = turns{set: &k.set, rate: rate{int64(c.Every), int64(c.Burst)}}
 	return k
 }
 
 func (k *Keyed[K]) all(yield func(*lane) bool) { maps.Values(k.lanes)(yield) }
 
-// For returns the engine of a key.
-func (k *Keyed[K]) For(key K) task.Engine {
-	v := &keyView[K]{keyed: k, key: key}
-	v.set, v.home = &k.set, v
+// For returns the lane of a key.
+func (k *Keyed[K]) For(key K) Lane {
+	v := new(keyView[K])
+	v.init(k, key)
+	v.tally = new(tally)
 	return v
+}
+
+// KeyJob is a job with all that a key needs to take it, in one allocation.
+type KeyJob[K comparable] struct {
+	task.Job
+	entry entry
+	view  keyView[K]
+}
+
+// Execute binds a new job to a key and admits it.
+func (k *Keyed[K]) Execute(ctx context.Context, key K, j *KeyJob[K]) error {
+	j.view.init(k, key)
+	return j.view.execute(ctx, &j.entry, &j.Job)
 }
 
 // SetWeight sets a key's share of the workers and the backlog, relative to the others'.
@@ -111,6 +127,7 @@ func (s *set) unstarted() (entries []*entry) {
 
 // keyHome is a lane's way back to its key.
 type keyHome interface {
+	fmt.Stringer
 	forget()
 }
 
@@ -129,19 +146,15 @@ type keyLane[K comparable] struct {
 	key     K
 }
 
-// Admit is part of task.Engine. A job without a policy of its own waits for room.
-func (v *keyView[K]) Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error {
-	if whenFull == task.AskPolicy && j.Options().Policy == nil {
-		whenFull = task.WaitForRoom
-	}
-	return v.view.Admit(ctx, j, whenFull)
-}
+func (v *keyView[K]) init(k *Keyed[K], key K) { v.set, v.home, v.keyed, v.key = &k.set, v, k, key }
 
-// Bind is part of task.Engine. A key's jobs are never evicted, which would leave a gap in its order.
-func (v *keyView[K]) Bind(j *task.Job) error {
-	j.Flags |= task.NoEvict
-	return v.view.Bind(j)
-}
+func (v *keyView[K]) is(other home) bool { return other.(*keyView[K]).key == v.key }
+
+func (v *keyView[K]) String() string { return fmt.Sprint(v.key) }
+
+func (l *keyLane[K]) String() string { return fmt.Sprint(l.key) }
+
+func (v *keyView[K]) weight() int { return max(v.keyed.weights[v.key], 1) }
 
 func (v *keyView[K]) find() *lane { return v.keyed.lanes[v.key] }
 
@@ -152,7 +165,7 @@ func (v *keyView[K]) open() *lane {
 	k := v.keyed
 	l := &keyLane[K]{keyed: k, key: v.key}
 	l.lane.account = &l.account
-	l.account = account{key: l, weight: int64(max(k.weights[v.key], 1)), usage: k.turns.now}
+	l.account = account{key: l, weight: int64(v.weight()), usage: k.turns.now}
 	k.lanes[v.key] = &l.lane
 	k.peak = max(k.peak, len(k.lanes))
 	return &l.lane

@@ -5,27 +5,40 @@ import (
 	"time"
 )
 
-// rate is a token bucket, kept for each lane as the time at which it is full again. A token is spent as
-// a job starts, and a lane has only one job on its way to a worker, so a busy pool cannot bunch the starts.
+// rate describes the token bucket of each lane. A token is spent as a job starts, and a lane has only one
+// job on its way to a worker, so a busy pool cannot bunch the starts.
 type rate struct {
 	every int64 // nanoseconds for each token, or 0 for no limit
-	slack int64 // for all of a burst but one
+	burst int64
 }
 
-// never is further off than any process lives, and leaves room to add two of it.
-const never = math.MaxInt64 / 4
+// bucket is a lane's tokens. It lacks owed of them, which come back one by one, counting from since.
+type bucket struct{ owed, since int64 }
 
-func newRate(every time.Duration, burst int) rate {
-	if every == 0 {
-		return rate{}
+func (r rate) spend(b *bucket, now int64) {
+	if repaid := (now - b.since) / r.every; repaid >= b.owed {
+		*b = bucket{since: now}
+	} else {
+		*b = bucket{b.owed - repaid, b.since + repaid*r.every}
 	}
-	n := min(int64(every), never)
-	return rate{every: n, slack: min(int64(burst-1), never/n) * n}
+	b.owed++
+}
+
+// when returns the time at which b will have the given number of tokens, or 0 if it had them already.
+func (r rate) when(b bucket, tokens int64) int64 {
+	switch lacks := b.owed - (r.burst - tokens); {
+	case lacks <= 0:
+		return 0
+	case lacks > (math.MaxInt64-b.since)/r.every:
+		return math.MaxInt64
+	default:
+		return b.since + lacks*r.every
+	}
 }
 
 // mayStart reports whether l's rate lets it send another job.
 func (t *turns) mayStart(l *lane) bool {
-	return t.rate.every == 0 || l.starting == nil && l.refilled-t.rate.slack <= t.set.Now()
+	return t.rate.every == 0 || l.starting == nil && t.rate.when(l.bucket, 1) <= t.set.Now()
 }
 
 // spend takes a token for e, which is starting. It takes the lock.
@@ -33,23 +46,25 @@ func (t *turns) spend(e *entry) {
 	t.set.mu.Lock()
 	defer t.set.mu.Unlock()
 	if l := e.lane; e.stage == active {
-		l.starting, l.refilled = nil, max(l.refilled, e.started)+t.rate.every
+		l.starting = nil
+		t.rate.spend(&l.bucket, t.set.Now())
 		t.set.touch(l)
 		t.set.advance(l)
+		t.set.Changed()
 	}
 }
 
 // pacedUntil returns when l will have the token that it lacks or, if it is empty, when it can be
 // forgotten. It returns 0 if l need not wait.
 func (t *turns) pacedUntil(l *lane) int64 {
-	due := l.refilled
+	var due int64
 	switch {
-	case due == 0:
+	case l.bucket.owed == 0:
 		return 0
 	case l.held.Len()+l.blocked.Len() > 0:
-		due -= t.rate.slack
-	case l.active.Len() > 0:
-		return 0
+		due = t.rate.when(l.bucket, 1)
+	case l.active.Len() == 0:
+		due = t.rate.when(l.bucket, t.rate.burst)
 	}
 	if due <= t.set.Now() {
 		return 0
@@ -80,6 +95,7 @@ func (t *turns) ring() {
 	for s.mu.Lock(); len(t.paced) > 0 && t.pacedUntil(t.paced[0]) == 0; s.mu.Lock() {
 		s.touch(t.paced[0])
 		s.advance(t.paced[0])
+		s.Changed()
 		s.unlock()
 	}
 	t.alarm = 0

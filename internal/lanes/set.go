@@ -8,8 +8,10 @@
 package lanes
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
@@ -30,6 +32,9 @@ type set struct {
 	backlog int    // how many held jobs make the set full
 	turns   *turns // nil in a set of one lane
 	lanes   laneTable
+	reject  Rejecter // nil to wait for room
+
+	sleepers atomic.Int32 // written under mu: those that are asleep
 
 	mu      sync.Mutex
 	active  int                   // guarded by mu: the jobs that have a slot
@@ -39,6 +44,17 @@ type set struct {
 	changes uint64                // guarded by mu: the source of lane.version
 	detach  func()                // guarded by mu: nil unless attached
 	idle    chan struct{}         // guarded by mu: nil unless somebody waits for the set to be idle
+}
+
+// Rejecter lets a policy decide about a job for which lane is full.
+type Rejecter func(ctx context.Context, lane Full, j *task.Job) error
+
+// Full is a lane that has had no room for a job. Its methods take the lock.
+type Full interface {
+	// Admit is that of task.Engine.
+	Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error
+	// Saturated returns an error that matches ErrSaturated and describes the lane of the named pool.
+	Saturated(pool string) error
 }
 
 // laneTable lists the lanes of a set, under its lock.
@@ -53,6 +69,7 @@ type lane struct {
 	blocked  list.List[*submitter]
 	sleepers list.List[*sleeper] // one for each slot whose job sleeps on the set
 	version  uint64              // changes whenever a sleeper might have something new to run
+	state    any                 // see PlaceOf
 	*account                     // nil in a set of one lane
 }
 

@@ -2,6 +2,8 @@ package lanes
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
@@ -22,8 +24,9 @@ type sleeper struct {
 }
 
 type slot struct {
-	lane *lane
-	node list.Node[*sleeper]
+	entry *entry
+	lane  *lane
+	node  list.Node[*sleeper]
 }
 
 // Await is part of task.Engine. It treats a stall of the lane as the pool treats its own.
@@ -39,6 +42,11 @@ func (v *view) Await(ctx context.Context, w task.Wait) error {
 	if w.Helper != nil {
 		w.Helper = z
 	}
+	// A job that runs because of a stall does not wait for another before it helps, or the lane's
+	// goroutines would go through nested work in lockstep.
+	if z.helper != nil && slices.ContainsFunc(z.slots, func(s slot) bool { return s.entry.helping }) {
+		z.helper.Help(ctx, r)
+	}
 	for {
 		stalled, err := z.sleep(ctx, w)
 		switch {
@@ -47,8 +55,28 @@ func (v *view) Await(ctx context.Context, w task.Wait) error {
 		case z.helper == nil:
 			return task.ErrStalled
 		}
-		z.helper.Help(ctx, r)
+		z.helpStalled(ctx, r)
 	}
+}
+
+func (z *sleeper) helpStalled(ctx context.Context, r task.Runner) {
+	e := z.slots[0].entry
+	e.helping = true
+	defer func() { e.helping = false }()
+	z.helper.Help(ctx, r)
+}
+
+// Changed is part of task.Engine.
+func (v *view) Changed() {
+	if v.sleepers.Load() > 0 {
+		v.mu.Lock()
+		if l := v.home.find(); l != nil {
+			v.touch(l)
+			v.wakeIfStalled(l)
+		}
+		v.mu.Unlock()
+	}
+	v.Engine.Changed()
 }
 
 // slotsOf returns the slots that r's jobs have. It takes the lock.
@@ -57,7 +85,7 @@ func (s *set) slotsOf(r task.Runner) (slots []slot) {
 		if e := s.entryOf(j); e != nil {
 			s.mu.Lock()
 			if e.stage == active {
-				slots = append(slots, slot{lane: e.lane})
+				slots = append(slots, slot{entry: e, lane: e.lane})
 			}
 			s.mu.Unlock()
 		}
@@ -69,7 +97,9 @@ func (s *set) slotsOf(r task.Runner) (slots []slot) {
 func (z *sleeper) sleep(ctx context.Context, w task.Wait) (stalled bool, err error) {
 	interruptible, interrupt := context.WithCancel(ctx)
 	defer interrupt()
-	z.interrupt = interrupt
+	if z.interrupt = interrupt; w.Select != nil {
+		w.Select = selectUntil(interruptible, w.Select)
+	}
 	z.setAsleep(true)
 	defer z.setAsleep(false)
 	if err = z.view.Engine.Await(interruptible, w); err == nil || interruptible.Err() == nil {
@@ -77,6 +107,24 @@ func (z *sleeper) sleep(ctx context.Context, w task.Wait) (stalled bool, err err
 	}
 	err = task.ContextError(ctx)
 	return err == nil, err
+}
+
+// selectUntil returns a Wait's Select that the end of ctx interrupts too.
+func selectUntil(ctx context.Context, sleep func(<-chan struct{}) bool) func(<-chan struct{}) bool {
+	return func(interrupt <-chan struct{}) bool {
+		either, cancel := context.WithCancel(ctx)
+		var relay sync.WaitGroup
+		defer relay.Wait()
+		defer cancel()
+		relay.Go(func() {
+			select {
+			case <-interrupt:
+				cancel()
+			case <-either.Done():
+			}
+		})
+		return sleep(either.Done())
+	}
 }
 
 // Help is part of task.Helper. A sleeper that runs a job for a stalled pool is not asleep meanwhile.
@@ -93,7 +141,11 @@ func (z *sleeper) setAsleep(asleep bool) {
 	if z.asleep == asleep {
 		return
 	}
-	z.asleep = asleep
+	if z.asleep = asleep; asleep {
+		s.sleepers.Add(1)
+	} else {
+		s.sleepers.Add(-1)
+	}
 	for i := range z.slots {
 		if slot := &z.slots[i]; asleep {
 			slot.node.Value = z

@@ -46,8 +46,8 @@ type account struct {
 	counted  int64   // what it has added to turns.weights
 	usage    float64 // nanoseconds of worker time per weight, on the scale of turns.now
 	estimate int64   // its last run time
-	refilled int64   // when its rate allows a whole burst again
-	starting *entry  // under a rate, the one job that has a slot and has not started
+	bucket   bucket
+	starting *entry // under a rate, the one job that has a slot and has not started
 
 	// Its place in a heap.
 	heap     *laneHeap

@@ -45,6 +45,8 @@ type Engine interface {
 	Caller() Runner
 	// RunInline runs j, or something that j is waiting for, on r's goroutine. It reports whether it did.
 	RunInline(r Runner, j *Job) bool
+	// Changed tells stalled sleepers that RunInline may succeed where it has failed. The caller may hold a lock.
+	Changed()
 	// TaskIn returns the context of the pool's task that ctx is or derives from, or nil.
 	TaskIn(ctx context.Context) *Context
 
