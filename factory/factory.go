@@ -5,7 +5,6 @@ package factory
 import (
 	"context"
 	"errors"
-	"runtime"
 	"runtime/pprof"
 	"strconv"
 
@@ -45,14 +44,6 @@ func Labels() Factory {
 		ctx = pprof.WithLabels(ctx, pprof.Labels("pool", w.Pool, "worker", strconv.Itoa(w.ID)))
 		pprof.SetGoroutineLabels(ctx)
 		return ctx, nil, nil
-	})
-}
-
-// LockOSThread ties each worker to an operating-system thread of its own for as long as it lives.
-func LockOSThread() Factory {
-	return Func(func(ctx context.Context, _ Worker) (context.Context, func(), error) {
-		runtime.LockOSThread()
-		return ctx, runtime.UnlockOSThread, nil
 	})
 }
 

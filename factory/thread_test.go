@@ -18,7 +18,7 @@ func lockedToThread() bool {
 	return strings.Contains(header, "locked to thread")
 }
 
-func TestLockOSThreadHoldsUntilCleanup(t *testing.T) {
+func TestLockOSThreadNeverHandsTheThreadBack(t *testing.T) {
 	if runtime.GOARCH == "wasm" {
 		t.Skip("wasm has no threads")
 	}
@@ -28,5 +28,24 @@ func TestLockOSThreadHoldsUntilCleanup(t *testing.T) {
 	assert.Same(t, t.Context(), ctx)
 	assert.True(t, lockedToThread())
 	cleanup()
-	assert.False(t, lockedToThread())
+	assert.True(t, lockedToThread())
+}
+
+func TestLockOSThreadRefusesPastItsLimit(t *testing.T) {
+	prepare := func() (func(), error) { // all on this goroutine, so that it costs one thread
+		_, cleanup, err := factory.LockOSThread().Prepare(t.Context(), factory.Worker{})
+		return cleanup, err
+	}
+	for range 4999 {
+		cleanup, err := prepare()
+		require.NoError(t, err)
+		t.Cleanup(cleanup)
+	}
+	for range 2 { // a worker that exits makes room
+		cleanup, err := prepare()
+		require.NoError(t, err)
+		_, err = prepare()
+		require.ErrorContains(t, err, "limit of 5000 threads")
+		cleanup()
+	}
 }
