@@ -322,3 +322,15 @@ func TestRefusedAttachLeavesNothingBehind(t *testing.T) {
 		b.mustAttach(t, p)
 	})
 }
+
+func TestShortBucketsStillShowWaitsOverASecond(t *testing.T) {
+	for _, top := range []time.Duration{time.Millisecond, time.Second} {
+		for _, b := range []backend{newPrometheus(t), newOTel(t)} {
+			p := &tapped{Pool: newPool(t, "p")}
+			b.mustAttach(t, p, metrics.WithBuckets(top))
+			p.observer(executor.Timing{Wait: time.Second / 2})
+			p.observer(executor.Timing{Wait: 2 * time.Second})
+			require.Equal(t, map[float64]uint64{1: 1, 60: 1}, b.read().histograms[seriesKey{b.wait, "p", "", "succeeded"}].buckets)
+		}
+	}
+}

@@ -29,6 +29,9 @@ func WithTaskNames(limit int) Option {
 // WithBuckets sets the upper bounds of the histograms' buckets, which must rise from above zero. The
 // default is 16 bounds from 10 µs to a minute. An OpenTelemetry provider keeps the bounds of the first
 // pool attached to it for all of them.
+//
+// Bounds that end at a second or less are continued with a second and a minute. A quantile never reads
+// higher than the last bound, so an alert on waits of over a second could not fire without them.
 func WithBuckets(bounds ...time.Duration) Option {
 	return func(c *export.Config) error {
 		if len(bounds) == 0 {
@@ -41,6 +44,12 @@ func WithBuckets(bounds ...time.Duration) Option {
 				return fmt.Errorf("metrics: the bucket bound %v must be above %v", b, last)
 			}
 			c.Buckets, last = append(c.Buckets, b.Seconds()), b
+		}
+		if last < time.Second {
+			c.Buckets = append(c.Buckets, 1)
+		}
+		if last <= time.Second {
+			c.Buckets = append(c.Buckets, 60)
 		}
 		return nil
 	}

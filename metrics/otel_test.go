@@ -2,9 +2,12 @@ package metrics_test
 
 import (
 	"context"
+	"math"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/metric/noop"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -14,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/metrics"
 	"github.com/executor/executor/metrics/otelexecutor"
 )
 
@@ -117,5 +121,46 @@ func TestSubmittersSpanIsTheParentInItsOwnTaskOnly(t *testing.T) {
 				"first": first.SpanContext(), "between": {}, "second": second.SpanContext(), "after": {},
 			}, parents)
 		})
+	}
+}
+
+func TestOTelUnboundedCapacityIsPositive(t *testing.T) {
+	b := newOTel(t)
+	b.mustAttach(t, unbounded{newPool(t, "p")})
+	require.Equal(t, float64(min(math.MaxInt, 1<<53)), b.read().figures["p"]["executor.queue.capacity"])
+}
+
+type unbounded struct{ *executor.Pool }
+
+func (unbounded) Stats() executor.Stats { return executor.Stats{QueueCap: math.MaxInt} }
+
+func TestOTelTaskNamesLeaveRoomForOtherPools(t *testing.T) {
+	b := newOTel(t)
+	for pool, wantNames := range []int{1000, 501, 1} {
+		p := &tapped{Pool: newPool(t, strconv.Itoa(pool))}
+		b.mustAttach(t, p, metrics.WithTaskNames(1000))
+		for task := range 1000 {
+			p.observer(executor.Timing{Name: strconv.Itoa(task)})
+		}
+		counts, total := b.read().counts(b.wait, p.Name()), uint64(0)
+		for _, n := range counts {
+			total += n
+		}
+		require.Len(t, counts, wantNames)
+		require.EqualValues(t, 1000, total)
+	}
+}
+
+// The global provider can be set for the first time only once in a process.
+var standIn, firstGlobal = otel.GetMeterProvider(), sdkmetric.NewMeterProvider()
+
+func TestOTelGlobalProviderIsOneProviderBeforeAndAfterItIsSet(t *testing.T) {
+	for _, pair := range [][2]metric.MeterProvider{{standIn, firstGlobal}, {firstGlobal, standIn}} {
+		detach, err := otelexecutor.Attach(pair[0], newPool(t, "p"))
+		require.NoError(t, err)
+		otel.SetMeterProvider(firstGlobal)
+		_, err = otelexecutor.Attach(pair[1], newPool(t, "p"))
+		require.ErrorContains(t, err, "already attached")
+		detach()
 	}
 }

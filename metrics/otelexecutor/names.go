@@ -2,9 +2,11 @@ package otelexecutor
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"sync"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/executor/executor"
@@ -15,13 +17,60 @@ import (
 // for a negative change. The API has nowhere to keep state in a provider, so this table says which
 // names are in use, and where the counters of those that were stood. It never holds a detached pool.
 var names = struct {
-	sync.Mutex
-	uses map[name]use
-}{uses: map[name]use{}}
+	sync.Mutex // guards the rest, and every ledger
+	ledgers    map[metric.MeterProvider]*ledger
+	standIn    metric.MeterProvider // the global provider from before otel.SetMeterProvider, once seen
+	delegate   metric.MeterProvider // the provider that it forwards to, once seen
+}{ledgers: map[metric.MeterProvider]*ledger{}}
 
-type name struct {
-	provider metric.MeterProvider
-	pool     string
+// maxNamedSeries bounds the series with a task's name in one provider. By default the SDK keeps 2,000
+// series of a histogram, and strips every attribute from later ones. The rest are for the series
+// without a name and with export.OtherTasks, which are at most eight a pool.
+const maxNamedSeries = 1500
+
+// ledger is what one provider has been given.
+type ledger struct {
+	uses  map[string]use // by pool name
+	named map[series]bool
+}
+
+type series struct {
+	pool, task string
+	outcome    executor.Outcome
+}
+
+// ledgerOf returns the ledger of a provider. The global stand-in shares that of the provider that it
+// forwards to. The caller holds the lock of names.
+func ledgerOf(provider metric.MeterProvider) *ledger {
+	if isStandIn(provider) {
+		names.standIn = provider
+	}
+	if global := otel.GetMeterProvider(); names.standIn != nil && names.delegate == nil &&
+		!isStandIn(global) && reflect.ValueOf(global).Comparable() {
+		names.delegate = global
+		early, l := ownLedger(names.standIn), ownLedger(global)
+		for pool, u := range early.uses {
+			if !l.uses[pool].attached {
+				l.uses[pool] = u
+			}
+		}
+		maps.Copy(l.named, early.named)
+		names.ledgers[names.standIn] = l
+	}
+	return ownLedger(provider)
+}
+
+func ownLedger(provider metric.MeterProvider) *ledger {
+	if names.ledgers[provider] == nil {
+		names.ledgers[provider] = &ledger{uses: map[string]use{}, named: map[series]bool{}}
+	}
+	return names.ledgers[provider]
+}
+
+// isStandIn goes by the type's package, since the API offers no other way to tell.
+func isStandIn(provider metric.MeterProvider) bool {
+	t := reflect.TypeOf(provider)
+	return t != nil && t.Kind() == reflect.Pointer && t.Elem().PkgPath() == "go.opentelemetry.io/otel/internal/global"
 }
 
 type use struct {
@@ -34,24 +83,25 @@ type values [len(export.Figures)]int64
 
 // claim is a pool's hold on its name in a provider.
 type claim struct {
-	name  name
-	pool  executor.Executor
-	carry values // what keeps each counter from falling below the name's last value
+	provider metric.MeterProvider
+	pool     executor.Executor
+	carry    values // what keeps each counter from falling below the name's last value
 }
 
 func claimName(provider metric.MeterProvider, e executor.Executor) (*claim, error) {
 	if !reflect.ValueOf(provider).Comparable() {
 		return nil, fmt.Errorf("metrics: a meter provider of type %T cannot be told from another; pass a pointer to it", provider)
 	}
-	c := &claim{name: name{provider, e.Name()}, pool: e}
+	c := &claim{provider: provider, pool: e}
 	now := c.read() // Stats may run the user's OnDrop, so it is never called under the lock
 	names.Lock()
 	defer names.Unlock()
-	before := names.uses[c.name]
+	uses := ledgerOf(provider).uses
+	before := uses[e.Name()]
 	if before.attached {
 		return nil, export.NameTaken(e.Name())
 	}
-	names.uses[c.name] = use{attached: true}
+	uses[e.Name()] = use{attached: true}
 	for i, f := range export.Figures {
 		if f.Kind == export.Total {
 			c.carry[i] = max(before.last[i]-now[i], 0)
@@ -73,5 +123,17 @@ func (c *claim) release() {
 	last := c.read()
 	names.Lock()
 	defer names.Unlock()
-	names.uses[c.name] = use{last: last}
+	ledgerOf(c.provider).uses[c.pool.Name()] = use{last: last}
+}
+
+// label returns task if the provider has room for its series, and otherwise the name that tasks share.
+func (c *claim) label(task string, outcome executor.Outcome) string {
+	names.Lock()
+	defer names.Unlock()
+	named, s := ledgerOf(c.provider).named, series{c.pool.Name(), task, outcome}
+	if task == export.OtherTasks || !named[s] && len(named) >= maxNamedSeries {
+		return export.OtherTasks
+	}
+	named[s] = true
+	return task
 }

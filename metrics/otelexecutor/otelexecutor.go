@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
@@ -17,6 +18,10 @@ import (
 
 const (
 	scope = "github.com/executor/executor/metrics/otelexecutor"
+
+	// maxFigure stands for an unbounded capacity. The SDK passes sums through a float64, from which
+	// math.MaxInt64 comes back negative.
+	maxFigure = 1 << 53
 
 	poolKey    attribute.Key = "executor.pool.name"
 	taskKey    attribute.Key = "executor.task.name"
@@ -40,7 +45,7 @@ func Attach(provider metric.MeterProvider, e executor.Executor, opts ...metrics.
 		return nil, err
 	}
 	meter, pool := provider.Meter(scope), poolKey.String(e.Name())
-	stop, err := recordTimings(meter, pool, e, config)
+	stop, err := recordTimings(meter, pool, claim, config)
 	if err != nil {
 		claim.release()
 		return nil, export.Refused(e.Name(), err)
@@ -75,7 +80,7 @@ func observeFigures(meter metric.Meter, pool attribute.KeyValue, read func() val
 	attrs := metric.WithAttributes(pool)
 	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
 		for i, v := range read() {
-			o.ObserveInt64(instruments[i], v, attrs)
+			o.ObserveInt64(instruments[i], min(v, maxFigure), attrs)
 		}
 		return nil
 	}, observables...)
@@ -93,24 +98,27 @@ func newObservable(meter metric.Meter, f export.Figure) (metric.Int64Observable,
 	}
 }
 
-func recordTimings(meter metric.Meter, pool attribute.KeyValue, e executor.Executor, config *export.Config) (stop func(), err error) {
-	wait, waitErr := newHistogram(meter, pool, export.Wait, config.Buckets)
-	run, runErr := newHistogram(meter, pool, export.Run, config.Buckets)
+func recordTimings(meter metric.Meter, pool attribute.KeyValue, c *claim, config *export.Config) (stop func(), err error) {
+	histogram := func(m export.Metric) (metric.Float64Histogram, error) {
+		return meter.Float64Histogram(m.OTel,
+			metric.WithUnit(m.Unit), metric.WithDescription(m.Help), metric.WithExplicitBucketBoundaries(config.Buckets...))
+	}
+	waits, waitErr := histogram(export.Wait)
+	runs, runErr := histogram(export.Run)
 	if err := errors.Join(waitErr, runErr); err != nil {
 		return nil, err
 	}
-	return config.Observe(e, wait, run)
-}
-
-func newHistogram(meter metric.Meter, pool attribute.KeyValue, m export.Metric, buckets []float64) (export.Histogram, error) {
-	h, err := meter.Float64Histogram(m.OTel,
-		metric.WithUnit(m.Unit), metric.WithDescription(m.Help), metric.WithExplicitBucketBoundaries(buckets...))
-	return func(task, outcome string) func(float64) {
-		attrs := []attribute.KeyValue{pool, outcomeKey.String(outcome)}
+	return config.Observe(c.pool, func(task string, outcome executor.Outcome) export.Recorder {
+		attrs := []attribute.KeyValue{pool, outcomeKey.String(outcome.String())}
 		if task != "" {
-			attrs = append(attrs, taskKey.String(task))
+			attrs = append(attrs, taskKey.String(c.label(task, outcome)))
 		}
 		opts := []metric.RecordOption{metric.WithAttributes(attrs...)} // a variadic call would allocate it each time
-		return func(seconds float64) { h.Record(context.Background(), seconds, opts...) }
-	}, err
+		return func(wait, run time.Duration) {
+			waits.Record(context.Background(), wait.Seconds(), opts...)
+			if outcome != executor.Dropped {
+				runs.Record(context.Background(), run.Seconds(), opts...)
+			}
+		}
+	})
 }

@@ -28,7 +28,7 @@ func Attach(reg prometheus.Registerer, e executor.Executor, opts ...metrics.Opti
 	} else if err != nil {
 		return nil, export.Refused(e.Name(), err)
 	}
-	stop, err := config.Observe(e, children(c.wait), children(c.run))
+	stop, err := config.Observe(e, c.timings.series)
 	if err != nil {
 		reg.Unregister(c)
 		return nil, export.Refused(e.Name(), err)
@@ -43,36 +43,26 @@ func Attach(reg prometheus.Registerer, e executor.Executor, opts ...metrics.Opti
 
 // collector collects one pool.
 type collector struct {
-	pool      executor.Executor
-	figures   [len(export.Figures)]*prometheus.Desc
-	wait, run *prometheus.HistogramVec
+	pool    executor.Executor
+	figures [len(export.Figures)]*prometheus.Desc
+	timings *histograms
 }
 
 func newCollector(e executor.Executor, buckets []float64) *collector {
 	pool := prometheus.Labels{"pool": e.Name()}
-	// A registry holds each metric to one set of label names, so "task" is there whatever the options.
-	// Prometheus takes an empty label for an absent one.
-	histogram := func(m export.Metric) *prometheus.HistogramVec {
-		opts := prometheus.HistogramOpts{Name: m.Prometheus, Help: m.Help, ConstLabels: pool, Buckets: buckets}
-		return prometheus.NewHistogramVec(opts, []string{"task", "outcome"})
-	}
-	c := &collector{pool: e, wait: histogram(export.Wait), run: histogram(export.Run)}
+	c := &collector{pool: e, timings: newHistograms(pool, buckets)}
 	for i, f := range export.Figures {
 		c.figures[i] = prometheus.NewDesc(f.Prometheus, f.Help, nil, pool)
 	}
 	return c
 }
 
-func children(vec *prometheus.HistogramVec) export.Histogram {
-	return func(task, outcome string) func(float64) { return vec.WithLabelValues(task, outcome).Observe }
-}
-
 func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range c.figures {
 		descs <- desc
 	}
-	c.wait.Describe(descs)
-	c.run.Describe(descs)
+	descs <- c.timings.wait
+	descs <- c.timings.run
 }
 
 func (c *collector) Collect(out chan<- prometheus.Metric) {
@@ -84,6 +74,5 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(c.figures[i], kind, float64(f.Read(&stats)))
 	}
-	c.wait.Collect(out)
-	c.run.Collect(out)
+	c.timings.collect(out)
 }

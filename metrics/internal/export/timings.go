@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/executor/executor"
 )
@@ -14,27 +15,24 @@ import (
 // and each costs up to seven histograms.
 const MaxTaskNames = 1000
 
-const (
-	otherTasks    = "_OTHER" // as in OpenTelemetry's semantic conventions
-	maxNameLength = 128      // in characters
-)
+// OtherTasks is the name that tasks beyond a limit share, as in OpenTelemetry's semantic conventions.
+const OtherTasks = "_OTHER"
 
-// Histogram returns the function that records seconds in the series of a task name and an outcome.
-// The name is valid UTF-8, and empty unless names were asked for.
-type Histogram func(task, outcome string) (record func(seconds float64))
+const maxNameLength = 128 // in characters
 
-// series records the tasks of one name and outcome.
-type series struct {
-	wait func(float64)
-	run  func(float64) // nil for dropped tasks
-}
+// Recorder records one task in the histograms of its name and outcome. A dropped task has no run.
+type Recorder func(wait, run time.Duration)
 
-// row has a series for each outcome, made on first use.
-type row [executor.Dropped + 1]func() series
+// Series returns the Recorder of a task name and an outcome. The name is valid UTF-8, and empty unless
+// names were asked for. It may be asked for the same pair again, and from several goroutines.
+type Series func(task string, outcome executor.Outcome) Recorder
+
+// row has a Recorder for each outcome, made on first use.
+type row [executor.Dropped + 1]func() Recorder
 
 // timings routes each task to its series, without a lock or an allocation once its name is known.
 type timings struct {
-	wait, run      Histogram
+	series         Series
 	limit          int
 	unnamed, other *row
 
@@ -43,12 +41,12 @@ type timings struct {
 }
 
 // Observe records the timings of e's tasks in the two histograms, until stop is called.
-func (c *Config) Observe(e executor.Executor, wait, run Histogram) (stop func(), err error) {
+func (c *Config) Observe(e executor.Executor, series Series) (stop func(), err error) {
 	if c.Untimed {
 		return func() {}, nil
 	}
-	t := &timings{wait: wait, run: run, limit: c.TaskNames}
-	t.unnamed, t.other = t.newRow(""), t.newRow(otherTasks)
+	t := &timings{series: series, limit: c.TaskNames}
+	t.unnamed, t.other = t.newRow(""), t.newRow(OtherTasks)
 	t.named.Store(&map[string]*row{})
 	for _, resolve := range t.unnamed {
 		resolve() // a rate misses the first observations of a series that did not start at zero
@@ -57,11 +55,7 @@ func (c *Config) Observe(e executor.Executor, wait, run Histogram) (stop func(),
 }
 
 func (t *timings) record(timing executor.Timing) {
-	s := t.rowOf(timing.Name)[timing.Outcome]()
-	s.wait(timing.Wait.Seconds())
-	if s.run != nil {
-		s.run(timing.Run.Seconds())
-	}
+	t.rowOf(timing.Name)[timing.Outcome]()(timing.Wait, timing.Run)
 }
 
 func (t *timings) rowOf(name string) *row {
@@ -99,14 +93,7 @@ func (t *timings) add(name string) *row {
 func (t *timings) newRow(task string) *row {
 	r := new(row)
 	for i := range r {
-		outcome := executor.Outcome(i)
-		r[i] = sync.OnceValue(func() series {
-			s := series{wait: t.wait(task, outcome.String())}
-			if outcome != executor.Dropped {
-				s.run = t.run(task, outcome.String())
-			}
-			return s
-		})
+		r[i] = sync.OnceValue(func() Recorder { return t.series(task, executor.Outcome(i)) })
 	}
 	return r
 }
