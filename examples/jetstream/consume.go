@@ -16,6 +16,7 @@ import (
 const (
 	fetchWait  = 500 * time.Millisecond // how soon an idle process notices a signal, or the end of the jobs
 	retryDelay = time.Second            // keeps a job that always fails from spinning
+	maxOutage  = time.Minute            // how long fetching may fail before the process gives up
 )
 
 // handler does a job. It may be given the same job more than once.
@@ -63,28 +64,40 @@ func submit(ctx context.Context, pool *executor.Pool, msg jetstream.Msg, handle 
 	}
 }
 
-// fetch passes messages to take, and asks for a batch only when the last one has been taken.
+// fetch passes messages to take, and asks for a batch only when the last one has been taken. It waits
+// out a server that restarts, and gives up when fetching has failed for maxOutage.
 func fetch(ctx context.Context, jobs jetstream.Consumer, c config, take func(jetstream.Msg)) error {
-	for ctx.Err() == nil {
-		batch, err := jobs.Fetch(c.workers, jetstream.FetchMaxWait(fetchWait))
-		if err != nil {
+	for lastGood := time.Now(); ctx.Err() == nil; {
+		more, err := fetchBatch(ctx, jobs, c, take)
+		switch {
+		case err == nil && !more:
+			return nil
+		case err == nil:
+			lastGood = time.Now()
+		case time.Since(lastGood) > maxOutage:
 			return fmt.Errorf("fetching: %w", err)
-		}
-		idle := true
-		for msg := range batch.Messages() {
-			idle = false
-			take(msg)
-		}
-		if err := batch.Error(); err != nil {
-			return fmt.Errorf("fetching: %w", err)
-		}
-		if idle && !c.follow {
-			if left, err := jobsLeft(context.WithoutCancel(ctx), jobs); err != nil || !left {
-				return err
-			}
+		case ctx.Err() == nil:
+			warn("fetch", err)
+			time.Sleep(fetchWait)
 		}
 	}
 	return nil
+}
+
+func fetchBatch(ctx context.Context, jobs jetstream.Consumer, c config, take func(jetstream.Msg)) (more bool, _ error) {
+	batch, err := jobs.Fetch(c.workers, jetstream.FetchMaxWait(fetchWait))
+	if err != nil {
+		return false, err
+	}
+	more = c.follow
+	for msg := range batch.Messages() {
+		more = true
+		take(msg)
+	}
+	if err := batch.Error(); err != nil || more {
+		return more, err
+	}
+	return jobsLeft(ctx, jobs)
 }
 
 // warn only logs: if an ack or a nak is lost, the server delivers the job again after the ack wait.

@@ -30,7 +30,7 @@ func main() {
 	flag.IntVar(&c.publish, "publish", 20, "how many jobs to publish first")
 	flag.IntVar(&c.workers, "workers", 4, "how many jobs to run at once")
 	flag.DurationVar(&c.work, "work", 200*time.Millisecond, "how long a job takes")
-	flag.DurationVar(&c.ackWait, "ack-wait", 30*time.Second, "how long the server waits for an ack before it delivers a job again")
+	flag.DurationVar(&c.ackWait, "ack-wait", 30*time.Second, "how long the server waits for an ack before it delivers a job again; only the process that creates the consumer sets it")
 	flag.DurationVar(&c.grace, "grace", 5*time.Second, "how long accepted jobs may go on after a signal")
 	flag.BoolVar(&c.follow, "follow", false, "wait for more jobs when none is left")
 	flag.Parse()
@@ -67,9 +67,9 @@ func run(ctx context.Context, c config) error {
 			return fmt.Errorf("publishing: %w", err)
 		}
 	}
-	err = consume(ctx, jobs, c, func(ctx context.Context, msg jetstream.Msg) error {
+	err = consume(ctx, jobs, c, limitTries(js, func(ctx context.Context, msg jetstream.Msg) error {
 		return process(ctx, msg, c.work)
-	})
+	}))
 	return errors.Join(err, conn.Flush()) // the last acks and naks may still be in the buffer
 }
 

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/assert"
@@ -25,22 +28,26 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// serveJobs starts a server that holds n jobs. Its ack wait is too long for any test, so only a nak
-// brings a job back.
-func serveJobs(t *testing.T, n int, body string) (url string, jobs jetstream.Consumer) {
+// serveJobs starts a server that holds n jobs. With an ack wait of an hour, only a nak brings one back.
+func serveJobs(t *testing.T, n int, body string, ackWait time.Duration) (url string, jobs jetstream.Consumer) {
 	url, stop, err := startServer()
 	require.NoError(t, err)
 	t.Cleanup(stop)
+	_, jobs = addJobs(t, url, n, body, ackWait)
+	return url, jobs
+}
+
+func addJobs(t *testing.T, url string, n int, body string, ackWait time.Duration) (jetstream.JetStream, jetstream.Consumer) {
 	conn, err := nats.Connect(url)
 	require.NoError(t, err)
 	t.Cleanup(conn.Close)
-	js, jobs, err := openJobs(t.Context(), conn, time.Hour)
+	js, jobs, err := openJobs(t.Context(), conn, ackWait)
 	require.NoError(t, err)
 	for range n {
 		_, err := js.Publish(t.Context(), subject, []byte(body))
 		require.NoError(t, err)
 	}
-	return url, jobs
+	return js, jobs
 }
 
 // requireAllDone checks that output has a whole line for each of jobs 1 to n.
@@ -89,8 +96,8 @@ func TestTheJobsOfAKilledProcessAreDoneByAnother(t *testing.T) {
 	t.Parallel()
 	// A job's line is longer than a pipe holds, so a job ends only when the test reads it.
 	const n = 24
-	url, jobs := serveJobs(t, n, strings.Repeat("x", 128<<10))
-	args := []string{"-server=" + url, "-publish=0", "-workers=2", "-work=0", "-ack-wait=1s"}
+	url, jobs := serveJobs(t, n, strings.Repeat("x", 128<<10), time.Second)
+	args := []string{"-server=" + url, "-publish=0", "-workers=2", "-work=0"}
 
 	victim := proctest.Start(t, args...)
 	byVictim := victim.Line(victim.Stdout)
@@ -114,7 +121,7 @@ func TestTheJobsOfAKilledProcessAreDoneByAnother(t *testing.T) {
 
 func TestAFullPoolStopsFetchingAndAStoppedOneGivesItsJobsBack(t *testing.T) {
 	t.Parallel()
-	_, jobs := serveJobs(t, 5, "")
+	_, jobs := serveJobs(t, 5, "", time.Hour)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error, 1)
@@ -137,7 +144,7 @@ func TestAFullPoolStopsFetchingAndAStoppedOneGivesItsJobsBack(t *testing.T) {
 
 func TestAJobThatFailsOrPanicsComesBack(t *testing.T) {
 	t.Parallel()
-	_, jobs := serveJobs(t, 3, "")
+	_, jobs := serveJobs(t, 3, "", time.Hour)
 	deliveries := finish(t, jobs, func(job, delivery uint64) error {
 		switch {
 		case job == 1 && delivery == 1:
@@ -148,4 +155,55 @@ func TestAJobThatFailsOrPanicsComesBack(t *testing.T) {
 		return nil
 	})
 	assert.Equal(t, map[uint64]uint64{1: 2, 2: 2, 3: 1}, deliveries)
+}
+
+func TestJobsThatKeepFailingAreKeptAndHoldUpNoOthers(t *testing.T) {
+	t.Parallel()
+	const bad = 1001 // more than the server's default limit on pending jobs
+	url, jobs := serveJobs(t, bad, "bad", time.Hour)
+	js, _ := addJobs(t, url, 1, "good", time.Hour)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var tries, good atomic.Int64
+	require.NoError(t, consume(ctx, jobs, config{workers: 64, grace: time.Minute}, limitTries(js, func(_ context.Context, msg jetstream.Msg) error {
+		if string(msg.Data()) == "good" {
+			good.Add(1)
+			return nil
+		}
+		tries.Add(1)
+		return errors.New("never")
+	})))
+	assert.EqualValues(t, 1, good.Load())
+	assert.EqualValues(t, bad*maxTries, tries.Load())
+	failed, err := js.Stream(ctx, failedStream)
+	require.NoError(t, err)
+	assert.EqualValues(t, bad, failed.CachedInfo().State.Msgs)
+}
+
+func TestALaterProcessKeepsTheConsumersSettings(t *testing.T) {
+	t.Parallel()
+	url, _ := serveJobs(t, 0, "", time.Hour)
+	_, jobs := addJobs(t, url, 0, "", time.Second)
+	assert.Equal(t, time.Hour, jobs.CachedInfo().Config.AckWait)
+}
+
+func TestAProcessOutlastsARestartOfTheServer(t *testing.T) {
+	t.Parallel()
+	const n = 12
+	dir := t.TempDir()
+	s, err := serveFrom(dir, server.RANDOM_PORT)
+	require.NoError(t, err)
+	t.Cleanup(func() { stopServer(s) })
+	addJobs(t, s.ClientURL(), n, strings.Repeat("x", 128<<10), time.Second) // a job ends only when the test reads it
+	p := proctest.Start(t, "-server="+s.ClientURL(), "-publish=0", "-workers=1", "-work=0")
+	output := p.Line(p.Stdout)
+
+	port := s.Addr().(*net.TCPAddr).Port
+	stopServer(s)
+	restarted, err := serveFrom(dir, port)
+	require.NoError(t, err)
+	s = restarted
+	output += p.Rest(p.Stdout)
+	require.Zero(t, p.Wait(), p.Rest(p.Stderr))
+	requireAllDone(t, n, output)
 }

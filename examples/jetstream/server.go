@@ -14,21 +14,30 @@ func startServer() (url string, stop func(), err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	s, err := server.NewServer(&server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoSigs: true,
-	})
+	s, err := serveFrom(dir, server.RANDOM_PORT)
 	if err != nil {
 		return "", nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	stop = func() {
-		s.Shutdown()
-		s.WaitForShutdown()
+	return s.ClientURL(), func() {
+		stopServer(s)
 		warn("removing the server's data", os.RemoveAll(dir))
+	}, nil
+}
+
+func serveFrom(dir string, port int) (*server.Server, error) {
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: port, JetStream: true, StoreDir: dir, NoSigs: true})
+	if err != nil {
+		return nil, err
 	}
 	s.Start()
 	if !s.ReadyForConnections(30 * time.Second) {
-		stop()
-		return "", nil, errors.New("the embedded server did not start")
+		stopServer(s)
+		return nil, errors.New("the embedded server did not start")
 	}
-	return s.ClientURL(), stop, nil
+	return s, nil
+}
+
+func stopServer(s *server.Server) {
+	s.Shutdown()
+	s.WaitForShutdown()
 }

@@ -38,6 +38,8 @@ func main() {
 	flag.DurationVar(&c.grace, "grace", 10*time.Second, "how long shutting down may take")
 	flag.Parse()
 
+	// By default a write to a closed standard output kills the process. This makes it an error.
+	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second signal kills the process
 	if err := serve(ctx, c); err != nil {

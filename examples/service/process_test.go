@@ -152,3 +152,13 @@ func TestAStuckAuditLogDoesNotOutlastTheGracePeriod(t *testing.T) {
 	assert.Contains(t, stderr, fmt.Sprintf(`task="order %d"`, enough))
 	assert.Contains(t, stderr, "writing the audit log: context deadline exceeded")
 }
+
+func TestTheServiceDrainsWhenTheReaderOfItsAuditLogGoes(t *testing.T) {
+	p, addr := startService(t, "50s")
+	p.CloseStdout()
+	status, err := polite.order(addr, "a teapot")
+	require.NoError(t, err)
+	assert.Equal(t, http.StatusOK, status)
+	assert.Regexp(t, "(?s)draining.*writing the audit log: .*broken pipe", p.Rest(p.Stderr))
+	assert.Equal(t, 1, p.Wait())
+}

@@ -30,8 +30,9 @@ func Main(main func()) {
 type Process struct {
 	Stdout, Stderr *bufio.Reader
 
-	t   *testing.T
-	cmd *exec.Cmd
+	t      *testing.T
+	stdout *os.File
+	cmd    *exec.Cmd
 }
 
 // Start runs the example with args. It is killed when the test ends, or after a minute.
@@ -52,13 +53,19 @@ func Start(t *testing.T, args ...string) *Process {
 	t.Cleanup(func() { _ = cmd.Wait() }) // fails if the test has waited already
 	check(t, stdoutEnd.Close())
 	check(t, stderrEnd.Close())
-	return &Process{Stdout: stdout, Stderr: stderr, t: t, cmd: cmd}
+	return &Process{Stdout: bufio.NewReader(stdout), Stderr: bufio.NewReader(stderr), stdout: stdout, t: t, cmd: cmd}
 }
 
 // Signal sends sig to the process.
 func (p *Process) Signal(sig os.Signal) {
 	p.t.Helper()
 	check(p.t, p.cmd.Process.Signal(sig))
+}
+
+// CloseStdout closes the end of the pipe that p.Stdout reads.
+func (p *Process) CloseStdout() {
+	p.t.Helper()
+	check(p.t, p.stdout.Close())
 }
 
 // Line reads a line of p.Stdout or p.Stderr, with its newline.
@@ -84,12 +91,12 @@ func (p *Process) Wait() int {
 }
 
 // pipe returns a pipe that, unlike those of exec.Cmd, can still be read after Wait.
-func pipe(t *testing.T) (*bufio.Reader, *os.File) {
+func pipe(t *testing.T) (r, w *os.File) {
 	t.Helper()
 	r, w, err := os.Pipe()
 	check(t, err)
 	t.Cleanup(func() { _ = r.Close() })
-	return bufio.NewReader(r), w
+	return r, w
 }
 
 func check(t *testing.T, err error) {
