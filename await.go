@@ -13,13 +13,14 @@ import (
 )
 
 // runner is a goroutine that runs user code for a pool, and so keeps it from terminating. It is a worker,
-// or for a while a submitter or whoever drops a task. Only that goroutine uses its fields.
+// or for a while a submitter or whoever drops a task. Only that goroutine writes its fields, apart from display.
 type runner struct {
 	pool   *Pool
 	worker *worker   // nil on any other goroutine
 	env    *task.Env // nil if it runs no task
 	shard  *counts.Shard
 	mark   stackmark.Mark
+	display
 
 	job     *task.Job     // of the task that it is running, or nil
 	outer   []*task.Job   // of the tasks that are waiting beneath that one
@@ -34,7 +35,7 @@ var marks stackmark.Table[runner]
 // asRunner marks the calling goroutine as running user code for p, with env if that is a task.
 func (p *Pool) asRunner(env *task.Env, fn func(*runner)) {
 	r := &runner{pool: p, env: env, shard: p.counts.Shard(0)}
-	r.mark = marks.Add(r)
+	r.mark, r.slot = marks.Add(r), &r.outermost
 	defer marks.Remove(r.mark)
 	r.mark.Do(func() { fn(r) })
 }
@@ -203,11 +204,12 @@ func (r *runner) Run(j *task.Job) bool {
 		return false
 	}
 
-	waiting, nextDue := r.job, r.nextDue
-	r.outer = append(r.outer, waiting)
+	waiting, nextDue, slot := r.job, r.nextDue, r.slot
+	r.outer, r.slot = append(r.outer, waiting), slot.next()
 	defer func() {
 		last := len(r.outer) - 1
 		r.job, r.nextDue, r.outer[last], r.outer = waiting, nextDue, nil, r.outer[:last]
+		r.slot = slot
 	}()
 	if r.worker != nil {
 		defer r.env.Applied().ApplyLabels()

@@ -107,6 +107,8 @@ func (p *Pool) log(t Task, err error) {
 	attrs := []slog.Attr{slog.String("pool", p.Name()), slog.String("task", t.Name()), slog.Any("error", err)}
 	if panicked := (*PanicError)(nil); errors.As(err, &panicked) {
 		attrs = append(attrs, slog.String("stack", string(panicked.Stack)))
+	} else if stuck := (*StuckError)(nil); errors.As(err, &stuck) {
+		attrs = append(attrs, slog.String("stack", string(stuck.Stack)))
 	}
 	slog.LogAttrs(t.Context(), slog.LevelError, "executor: failure", attrs...)
 }

@@ -274,10 +274,11 @@ func ExamplePool_Drain() {
 
 	grace, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
 	defer cancel()
-	fmt.Println("drain:", pool.Drain(grace))
+	err = pool.Drain(grace) // its text names the tasks that were still running
+	fmt.Println("out of time:", errors.Is(err, context.DeadlineExceeded))
 	fmt.Println("task:", <-cause)
 	// Output:
-	// drain: context deadline exceeded
+	// out of time: true
 	// task: executor: pool has shut down
 }
 

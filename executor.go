@@ -45,6 +45,7 @@ type Pool struct {
 	blocked  waitLine
 	stalls   stall.Detector
 	pins     pins
+	callers  callers
 
 	mainLock sync.Mutex
 	workers  workerSet // guarded by mainLock
@@ -116,7 +117,7 @@ func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...Ta
 		return err
 	}
 	t := Task{fn: fn}
-	if fn == nil || !task.IsEmpty(ctx) || len(opts) > 0 || p.settings.Load().observers != nil {
+	if fn == nil || !task.IsEmpty(ctx) || len(opts) > 0 || p.describesAll || p.settings.Load().observers != nil {
 		if t, err = p.newTask(ctx, fn, opts); err != nil {
 			return err
 		}

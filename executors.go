@@ -80,6 +80,9 @@ type fixed struct {
 	factories    []factory.Factory // those given, which follow factory.Labels
 	hooks        []Hooks
 	onFailure    func(Task, error)
+	interceptors []interceptor
+	watchdog     *watchdog // nil without one
+	describesAll bool      // every task has a context of its own, for the two above
 }
 
 // checkOptions finds the options that can have no effect on this kind of pool.

@@ -119,7 +119,8 @@ func WithFactory(f factory.Factory) Option {
 }
 
 // WithFailureHandler sets the function that hears of every panic and Goexit, every error of a
-// periodic task or a factory that no caller is given, and every drop that nobody asked for. The
+// periodic task or a factory that no caller is given, every drop that nobody asked for, and each
+// [StuckError]. The
 // Task is the zero Task where none is involved. The handler may be called concurrently. The default
 // logs to [log/slog] at the error level, with the stack of a panic.
 func WithFailureHandler(handler func(Task, error)) Option {

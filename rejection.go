@@ -183,7 +183,7 @@ func (s *submission) Run() error {
 		return true, nil
 	})
 	if ok {
-		p.asRunner(p.outside, func(r *runner) { r.runTask(t, onCaller) })
+		p.runOnCaller(t)
 	}
 	return err
 }

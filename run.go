@@ -34,6 +34,7 @@ type run struct {
 	stage   stage
 	outcome Outcome
 	timed   bool  // the observers hear of it
+	loud    bool  // the failure handler hears of err
 	ended   int64 // on the pool's clock, if the start was read
 	region  *trace.Region
 }
@@ -45,7 +46,14 @@ func (rn *runner) runTask(t Task, mode runMode) {
 	r.task, r.runner, r.ctx, r.mode = t, rn, rn.env.Plain(), mode
 	defer r.finish()
 	defer r.afterBody()
-	if (t.ctx != nil || rn.pool.hooks != nil) && !r.begin() {
+	if t.ctx == nil && rn.pool.hooks == nil {
+		rn.slot.show(r.ctx)
+	} else if !r.begin() {
+		return
+	} else if rn.pool.interceptors != nil {
+		r.stage = inBody
+		r.intercept()
+		r.stage = returned
 		return
 	}
 	r.stage = inBody
@@ -59,6 +67,9 @@ func (r *run) begin() bool {
 	p, t := r.runner.pool, r.task
 	if t.ctx != nil {
 		r.enterContext()
+	}
+	if p.hooks != nil {
+		r.show() // a hook can hang too
 	}
 	if p.hooks != nil && r.mode != onCaller {
 		for _, h := range p.hooks {
@@ -75,8 +86,13 @@ func (r *run) begin() bool {
 		r.ctx = r.ctx.AfterHooks()
 	}
 	r.timed = r.mode != onCaller && p.isTimed(t)
-	if hasTimeout := t.options().Timeout > 0; r.timed || hasTimeout {
+	if hasTimeout := t.options().Timeout > 0; r.timed || hasTimeout || p.interceptors != nil {
 		r.ctx.Start(p.shared.Now())
+	}
+	if p.hooks == nil {
+		r.show()
+	} else if started := r.ctx.Started(); started != 0 {
+		r.runner.slot.since.CompareAndSwap(0, started)
 	}
 	return true
 }
@@ -111,12 +127,12 @@ func (r *run) afterBodySlow() {
 	switch {
 	case r.stage == inHooks || r.outcome == Dropped:
 		r.outcome = Dropped
-	case r.stage == inBody || r.err != nil && !r.ctx.Interrupted(r.err):
+	case r.stage == inBody || r.outcome == Failed || r.err != nil && !r.ctx.Interrupted(r.err):
 		r.outcome = Failed
 	case r.err != nil:
 		r.outcome = Cancelled
 	}
-	if r.stage != returned || r.outcome == Failed && t.job().Is(task.Repeats) {
+	if r.stage != returned || r.loud || r.outcome == Failed && t.job().Is(task.Repeats) {
 		defer p.report(t, r.err)
 	}
 	if p.hooks != nil && r.mode != onCaller && r.stage != inHooks {
@@ -174,6 +190,9 @@ func (r *run) leaveContext() {
 	}
 	if r.region != nil {
 		r.region.End()
+	}
+	if r.runner.job != nil {
+		r.runner.slot.clear()
 	}
 	r.runner.job = nil
 }

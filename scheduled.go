@@ -62,6 +62,9 @@ func (s *ScheduledPool) Name() string { return s.inner().Name() }
 // Stats is [Pool.Stats].
 func (s *ScheduledPool) Stats() Stats { return s.inner().Stats() }
 
+// Running is [Pool.Running].
+func (s *ScheduledPool) Running() []RunningTask { return s.inner().Running() }
+
 // Observe is [Pool.Observe].
 func (s *ScheduledPool) Observe(fn func(Timing)) (stop func(), err error) {
 	return s.inner().Observe(fn)

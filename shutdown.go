@@ -109,7 +109,8 @@ func (p *Pool) AwaitTermination(ctx context.Context) error {
 func (p *Pool) Close() error { return p.Drain(context.Background()) }
 
 // Drain is Close with a deadline. If ctx ends first, it calls ShutdownNow, reports each dropped task
-// to the failure handler, and returns ctx's error without waiting for the running tasks.
+// to the failure handler, and returns without waiting for the running tasks. Its error names them, and
+// matches ctx's.
 //
 // It drops and reports at once the tasks that are due after ctx's deadline. Its error then matches both
 // [ErrShutdown] and [context.DeadlineExceeded].
@@ -121,10 +122,15 @@ func (p *Pool) Drain(ctx context.Context) error {
 		return err
 	}
 	p.Shutdown()
+	if ctx.Done() != nil {
+		p.look() // so that every running task's age counts from now at the latest
+	}
 	tooLate := p.dropDueAfterDeadline(ctx)
 	err := p.AwaitTermination(ctx)
 	if err != nil && !errors.Is(err, ErrSelfWait) {
+		running := p.look()
 		p.stop(unasked)
+		err = withRunning(err, describeAll(running))
 	}
 	if tooLate != nil {
 		return errors.Join(err, tooLate)
@@ -168,6 +174,7 @@ func (p *Pool) tryTerminate() {
 		return
 	}
 
+	p.watchdog.stop()
 	defer close(p.done)
 	defer p.ctl.store(ctlOf(Terminated, 0))
 	p.asRunner(nil, func(*runner) {

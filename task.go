@@ -30,7 +30,7 @@ func (t Task) Context() context.Context { return t.ctx.Lent() }
 // goroutine. The task gets ctx, with the values that it was lent beneath ctx's own, and its Timeout.
 // Run does nothing for the task of a future or a group, which has been told of the drop.
 func (t Task) Run(ctx context.Context) {
-	if t.fn == nil && !t.job().Is(task.Rerunnable) {
+	if !t.isHandOff() {
 		return
 	}
 	if lent := t.Context(); !task.IsEmpty(lent) {
@@ -66,6 +66,7 @@ func (t Task) isZero() bool           { return t.fn == nil && t.ctx == nil }
 func (t Task) job() *task.Job         { return t.ctx.Job() }
 func (t Task) options() *task.Options { return t.ctx.Options() }
 func (t Task) isEvictable() bool      { return !t.job().Is(task.NoEvict) }
+func (t Task) isHandOff() bool        { return t.fn != nil || t.job().Is(task.Rerunnable) }
 func (t Task) isTombstone() bool      { return t.job() != nil && t.job().Claimed() }
 
 // move is [task.Job.Move]. A task that is no job cannot be reached while it waits, and has no location.
@@ -150,8 +151,11 @@ func applyOptions(o *task.Options, opts []TaskOption) error {
 
 // bind checks a new task's options against the pool and, if anybody is timing, notes the time.
 func (p *Pool) bind(c *task.Context) error {
-	if p.settings.Load().observers != nil {
+	if p.settings.Load().observers != nil || p.interceptors != nil {
 		c.Submitted = p.shared.Now()
+	}
+	if p.watchdog != nil {
+		noteSubmitter(c)
 	}
 	o := c.Options()
 	if (o.CatchUp || o.StopOnFailure) && !c.Job().Is(task.Repeats) {

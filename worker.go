@@ -68,7 +68,7 @@ func (p *Pool) runWorker(w *worker, t Task, prepared chan<- error) {
 
 		for ok := !t.isZero() && p.acquire(t); ; ok = false {
 			if !ok {
-				if t, ok = p.getTask(); !ok {
+				if t, ok = p.getTask(w); !ok {
 					break
 				}
 			}
@@ -82,7 +82,7 @@ func (p *Pool) runWorker(w *worker, t Task, prepared chan<- error) {
 
 // getTask returns the next task, claimed. Or it takes the worker off the count and reports false,
 // because the pool is stopping, has shut down and is drained, or has more workers than it needs.
-func (p *Pool) getTask() (Task, bool) {
+func (p *Pool) getTask(w *worker) (Task, bool) {
 	for timedOut := false; ; {
 		// Whoever changes what the checks below read then interrupts. Loading the interrupt first
 		// means that either the checks see the change or the wait is cut short. The settings come
@@ -94,6 +94,9 @@ func (p *Pool) getTask() (Task, bool) {
 		var ok bool
 		if !exit {
 			t, ok = p.queue.poll()
+		}
+		if !ok || t.job() != nil { // it may sleep, or drop the job
+			w.slot.clear()
 		}
 		if !ok {
 			timed := s.coreTimeout || c.workers() > s.core
@@ -120,6 +123,7 @@ func (p *Pool) getTask() (Task, bool) {
 // processWorkerExit ends a worker, and replaces it if it died or the pool still needs it.
 func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 	if abrupt {
+		w.slot.clear()
 		p.ctl.loseWorker()
 		p.spawnWorker(toMaximum)
 	}

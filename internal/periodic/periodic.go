@@ -72,7 +72,8 @@ func (s *Series) Finish(outcome task.Outcome, err error) {
 		s.Future.Settle(err)
 		return
 	}
-	next := last.Next(s.Rule(last, s.began, e.Now()))
+	began := max(s.began, last.Due) // an interceptor may have skipped Run
+	next := last.Next(s.Rule(last, began, e.Now()))
 	s.job = next
 	e.Hold(next)
 	if !s.Future.Replace(last, next) {

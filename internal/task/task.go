@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/executor/executor/internal/stacks"
 	"github.com/executor/executor/reject"
 )
 
@@ -130,6 +131,7 @@ type Options struct {
 	Timeout       time.Duration
 	Policy        reject.Policy
 	OnDrop        func(error)
+	Site          *stacks.Site // the submitter, on a pool with a watchdog
 	CatchUp       bool
 	StopOnFailure bool
 }

@@ -1,0 +1,225 @@
+package executor
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/stacks"
+	"github.com/executor/executor/internal/task"
+)
+
+// RunningTask describes a task that has started and not ended.
+type RunningTask struct {
+	// Name is its [TaskName].
+	Name string
+	// Key is its key in a [Keyed], as [fmt.Sprint] prints it, or empty.
+	Key string
+	// Worker is its worker's ID, as in the profiler label, or 0 if it runs on its submitter.
+	Worker int
+	// Age is how long it has run. If the pool had no reason to read the clock as the task started, it
+	// counts from the first call of Running that saw the task.
+	Age time.Duration
+	// Stuck is the report of [WithWatchdog], once there has been one.
+	Stuck *StuckError
+}
+
+// String describes the task on one line.
+func (t RunningTask) String() string { return fmt.Sprintf("%s for %v", t.who(), t.Age) }
+
+func (t RunningTask) who() string {
+	s := "an unnamed task"
+	if t.Name != "" {
+		s = fmt.Sprintf("task %q", t.Name)
+	}
+	if t.Key != "" {
+		s += fmt.Sprintf(" of key %q", t.Key)
+	}
+	if t.Worker == 0 {
+		return s + " on its submitter"
+	}
+	return fmt.Sprintf("%s on worker %d", s, t.Worker)
+}
+
+// Running returns the tasks that are running, oldest first. They include those that run on their
+// submitters, and those that wait while their worker runs what they wait for. It holds up no task, and
+// takes time in proportion to the number of workers.
+func (p *Pool) Running() []RunningTask {
+	if p.check() != nil {
+		return nil
+	}
+	return describeAll(p.look())
+}
+
+func describeAll(seen []sighting) (tasks []RunningTask) {
+	for _, s := range seen {
+		tasks = append(tasks, s.describe())
+	}
+	return tasks
+}
+
+// withRunning adds the oldest of the tasks to the text of err.
+func withRunning(err error, tasks []RunningTask) error {
+	const most = 10
+	if len(tasks) == 0 {
+		return err
+	}
+	var names []string
+	for _, t := range tasks[:min(len(tasks), most)] {
+		names = append(names, t.String())
+	}
+	if len(tasks) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(tasks)-most))
+	}
+	return fmt.Errorf("executor: %w; still running: %s", err, strings.Join(names, ", "))
+}
+
+// slot shows other goroutines which task a runner is in. Only the runner writes task and inner.
+//
+// The end of a task that is no job leaves its slot as it is, until the runner takes a job or finds no task.
+// So a streak of tasks without a context of their own, which all show the same one, writes nothing.
+type slot struct {
+	task  atomic.Pointer[task.Context] // nil if there is none
+	since atomic.Int64                 // its start or first sighting, or 0; the runner resets it before it shows a task
+	stuck atomic.Pointer[stuckRun]     // the watchdog's report
+	inner atomic.Pointer[slot]         // for what runs inline while this task waits
+}
+
+func (s *slot) show(c *task.Context) {
+	if s.since.Load() != 0 || s.task.Load() != c {
+		s.replace(c)
+	}
+}
+
+// clear may be repeated.
+func (s *slot) clear() { s.show(nil) }
+
+func (s *slot) replace(c *task.Context) {
+	if s.since.Load() == 0 {
+		s.task.Store(c)
+		return
+	}
+	s.since.Store(0)
+	if s.task.Store(c); s.stuck.Load() != nil { // the watchdog writes and reads these the other way round
+		s.stuck.Store(nil)
+	}
+}
+
+func (s *slot) next() *slot {
+	if s.inner.Load() == nil {
+		s.inner.Store(new(slot))
+	}
+	return s.inner.Load()
+}
+
+// show makes the run visible to Running and the watchdog.
+func (r *run) show() {
+	rn := r.runner
+	if w := rn.pool.watchdog; w != nil {
+		w.show(rn, r.ctx)
+	} else {
+		rn.slot.show(r.ctx)
+	}
+}
+
+// callers is the submitters that are running a task because a policy said so.
+type callers struct {
+	mu      sync.Mutex
+	runners list.List[*runner] // guarded by mu
+}
+
+// runOnCaller runs a claimed task on the calling goroutine.
+func (p *Pool) runOnCaller(t Task) {
+	p.asRunner(p.outside, func(r *runner) {
+		c, n := &p.callers, &list.Node[*runner]{Value: r}
+		c.mu.Lock()
+		c.runners.PushBack(n)
+		c.mu.Unlock()
+		defer func() {
+			c.mu.Lock()
+			c.runners.Remove(n)
+			c.mu.Unlock()
+		}()
+		r.runTask(t, onCaller)
+	})
+}
+
+// sighting is a task as a look found it.
+type sighting struct {
+	runner *runner
+	slot   *slot
+	ctx    *task.Context
+	age    time.Duration
+}
+
+// look returns the running tasks, oldest first.
+func (p *Pool) look() (seen []sighting) {
+	p.callers.mu.Lock()
+	runners := slices.Collect(p.callers.runners.All())
+	p.callers.mu.Unlock()
+	p.mainLock.Lock()
+	runners = slices.Grow(runners, p.workers.Len())
+	for w := range p.workers.All() {
+		runners = append(runners, &w.runner)
+	}
+	p.mainLock.Unlock()
+
+	var starts []int64
+	for _, r := range runners {
+		for s := &r.outermost; s != nil; s = s.inner.Load() {
+			if c, since := p.read(s); c != nil {
+				seen, starts = append(seen, sighting{runner: r, slot: s, ctx: c}), append(starts, since)
+			}
+		}
+	}
+	now := p.shared.Now()
+	for i, since := range starts {
+		seen[i].age = time.Duration(now - since)
+	}
+	slices.SortStableFunc(seen, func(a, b sighting) int { return cmp.Compare(b.age, a.age) })
+	return seen
+}
+
+// read returns the task in s, or nil, and when it started or was first seen.
+func (p *Pool) read(s *slot) (c *task.Context, since int64) {
+	if c = s.task.Load(); c == nil {
+		return nil, 0
+	}
+	since = s.since.Load()
+	if since == 0 && p.hooks == nil { // with hooks, a task is shown before its start is written
+		since = c.Started()
+	}
+	if since == 0 {
+		since = p.shared.Now()
+		s.since.CompareAndSwap(0, since)
+	}
+	return c, since
+}
+
+// describe may run a key's String method.
+func (s sighting) describe() RunningTask {
+	t := RunningTask{Name: s.ctx.Options().Name, Age: s.age, Stuck: s.report()}
+	if w := s.runner.worker; w != nil {
+		t.Worker = w.id
+	}
+	return t
+}
+
+func (s sighting) report() *StuckError {
+	if stuck := s.slot.stuck.Load(); stuck != nil && stuck.ctx == s.ctx {
+		return &stuck.StuckError
+	}
+	return nil
+}
+
+// display is the part of a runner that Running and the watchdog see.
+type display struct {
+	outermost slot
+	slot      *slot            // of the task that is running now; only the runner uses this pointer
+	goroutine stacks.Goroutine // under a watchdog, written before the first task is shown
+}
