@@ -84,14 +84,14 @@ func (p *Pool) await(ctx context.Context, w task.Wait) error {
 	}
 	r := p.caller()
 	if r == nil || r.worker == nil {
-		p.stalls.Clear()
+		p.stalls.Acquit()
 		return sleep(ctx, &w, nil)
 	}
 	defer p.stalls.Clear()
-	return r.awaitOnWorker(ctx, &w)
+	return r.awaitOnWorker(ctx, w)
 }
 
-func (r *runner) awaitOnWorker(ctx context.Context, w *task.Wait) error {
+func (r *runner) awaitOnWorker(ctx context.Context, w task.Wait) error {
 	stalls := &r.pool.stalls
 	waiter := stalls.Enter(!r.waiting)
 	if !r.waiting {
@@ -108,9 +108,9 @@ func (r *runner) awaitOnWorker(ctx context.Context, w *task.Wait) error {
 		if stalled && w.Helper == nil {
 			return task.ErrStalled
 		} else if stalled {
-			due = r.help(ctx, w)
+			due = r.help(ctx, &w)
 		}
-		if err := r.sleepAsWaiter(ctx, w, waiter, due); !errors.Is(err, errInterrupted) {
+		if err := r.sleepAsWaiter(ctx, &w, waiter, due); !errors.Is(err, errInterrupted) {
 			return err
 		}
 	}

@@ -50,8 +50,9 @@ const (
 
 func ctlOf(s State, workers int) ctl { return ctl(s-1)<<countBits | ctl(workers) }
 
-func (c ctl) state() State { return State(c>>countBits) + 1 }
-func (c ctl) workers() int { return int(c & maxWorkers) }
+func (c ctl) state() State    { return State(c>>countBits) + 1 }
+func (c ctl) isRunning() bool { return c < 0 }
+func (c ctl) workers() int    { return int(c & maxWorkers) }
 
 // ctlWord is the shared ctl. While work flows it is only read.
 type ctlWord struct{ word atomic.Int32 }

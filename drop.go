@@ -88,7 +88,7 @@ func (p *Pool) claimWaiting(j *task.Job) bool {
 		return false
 	}
 	if j.Location() == task.Queued {
-		p.queue.addTombstone()
+		p.queue.addTombstone(j)
 	}
 	if j.Location() != task.Held {
 		p.releaseTicket()

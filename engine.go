@@ -78,6 +78,6 @@ func (e *engine) Attach(d task.Dependent) (detach func()) {
 	}
 }
 
-func (e *engine) Accepts(j *task.Job) bool { return (*Pool)(e).State() < taskOf(j).refusedFrom() }
+func (e *engine) Accepts(j *task.Job) bool { return (*Pool)(e).accepts(taskOf(j)) }
 func (e *engine) Maximum() int             { return e.settings.Load().maximum }
 func (e *engine) Now() int64               { return e.shared.Now() }

@@ -79,7 +79,7 @@ func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
 	p.settings.Store(&c.settings)
 	p.counts.Init()
 	p.queue.init(q, &p.ctl, p.dropEnded)
-	p.stalls.Workers = p.ctl.workers
+	p.stalls.Workers, p.stalls.Progress = p.ctl.workers, p.counts.Returned
 	return p
 }
 
@@ -145,19 +145,22 @@ func (p *Pool) execute(ctx context.Context, t Task, whenFull task.WhenFull) erro
 }
 
 // admit gives t to a worker or the queue. It reports false, and no error, if the pool is saturated.
+//
+// The pool holds maximum + capacity tasks, and each takes a ticket. Going by that count, and not by the
+// queue, means that a task need not wait for a free worker to wake and make room, and that a cancelled
+// task takes none.
 func (p *Pool) admit(t Task) (bool, error) {
-	if p.State() < t.refusedFrom() && p.takeTicket(t) {
+	if p.accepts(t) && p.takeTicket(t) {
 		return p.place(t)
 	}
-	if p.State() >= t.refusedFrom() {
+	if !p.accepts(t) {
 		return false, ErrShutdown
 	}
 	return false, nil
 }
 
-// takeTicket counts t as unfinished, if there is room for it: the pool holds maximum + capacity tasks.
-// Going by that count, and not by the queue, means that a task need not wait for a free worker to wake
-// and make room, and that a cancelled task takes none.
+func (p *Pool) accepts(t Task) bool { return p.ctl.load().isRunning() || p.State() < t.refusedFrom() }
+
 func (p *Pool) takeTicket(t Task) bool {
 	maximum, capacity := p.settings.Load().maximum, p.queue.capacity()
 	if p.counts.Take(int64(maximum) + capacity) {
@@ -175,14 +178,16 @@ func (p *Pool) takeTicket(t Task) bool {
 
 // place takes a task that has a ticket through the steps of admission. If it fails, it gives the ticket back.
 func (p *Pool) place(t Task) (placed bool, err error) {
-	// 1. A new worker while below core.
-	if p.ctl.workers() < max(p.settings.Load().core, 1) {
-		placed, err = p.startWorker(t, toCoreOrOne)
-	}
-	// 2. A new worker while below maximum, if the queue has no room or the pool grows first.
-	if !placed && err == nil {
-		if needed := p.workersNeeded(); needed > 0 {
-			placed, err = p.startWorker(t, bound(needed))
+	if workers, s := p.ctl.workers(), p.settings.Load(); workers < s.maximum {
+		// 1. A new worker while below core.
+		if workers < max(s.core, 1) {
+			placed, err = p.startWorker(t, toCoreOrOne)
+		}
+		// 2. A new worker while below maximum, if the queue has no room or the pool grows first.
+		if !placed && err == nil {
+			if needed := p.workersNeeded(); needed > 0 {
+				placed, err = p.startWorker(t, bound(needed))
+			}
 		}
 	}
 	// 3. The queue. Only one that holds tasks back can be full now, and then a new worker is the last resort.
@@ -204,7 +209,7 @@ func (p *Pool) place(t Task) (placed bool, err error) {
 // startWorker adds a worker for t, and reports whether the worker took t. Where t may not skip the
 // queue, the worker starts without it.
 func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
-	if p.keepsOrder && p.State() < t.refusedFrom() && (!p.isDue(t) || !p.queue.isEmpty()) {
+	if p.keepsOrder && p.accepts(t) && (!p.isDue(t) || !p.queue.isEmpty()) {
 		_, err := p.addWorker(Task{}, bound, awaitFactories)
 		return false, err
 	}
@@ -213,7 +218,10 @@ func (p *Pool) startWorker(t Task, bound bound) (bool, error) {
 
 // enqueue queues a task that has a ticket.
 func (p *Pool) enqueue(t Task) (bool, error) {
-	queued, err := p.queue.offer(t, p.dueOrder && p.isDue(t))
+	queued, err := p.queue.offer(t, false)
+	if !queued && err == nil && p.dueOrder && p.isDue(t) { // its ticket says that a worker is free for it
+		queued, err = p.queue.offer(t, true)
+	}
 	if queued {
 		p.afterEnqueue(t)
 	}
@@ -224,7 +232,9 @@ func (p *Pool) afterEnqueue(t Task) {
 	if j := t.job(); j != nil {
 		p.queue.watchQueued(j)
 	}
-	p.ensureWorker()
+	if p.ctl.workers() < p.settings.Load().maximum {
+		p.ensureWorker()
+	}
 	p.stalls.Changed()
 }
 

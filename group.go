@@ -1,14 +1,14 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/lanes"
-	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -17,16 +17,18 @@ import (
 type Group struct {
 	// Submitters write these.
 	mu      sync.Mutex
-	added   int64                 // guarded by mu
-	tracked list.List[*groupTask] // guarded by mu: some tasks, among them all that have not started
-	sweepAt int                   // guarded by mu: the length at which tracked is next rid of the others
-	errs    []error               // guarded by mu
-	idle    chan struct{}         // guarded by mu: closed, and set to nil, when nothing is unfinished
+	added   int64         // guarded by mu
+	tracked []*task.Job   // guarded by mu: some jobs, oldest first, among them all that have not started
+	sweepAt int           // guarded by mu: the length at which tracked is next rid of the others
+	errs    []error       // guarded by mu
+	idle    chan struct{} // guarded by mu: closed, and set to nil, when nothing is unfinished
 
 	groupOptions
 	engine  task.Engine
 	parent  context.Context
-	invalid error // a bad argument to NewGroup
+	child   task.Child // the parent of the tasks that take their values from parent
+	inTask  bool       // parent is the context of one of the pool's tasks, or derives from one
+	invalid error      // a bad argument to NewGroup
 	scope   task.Scope
 
 	// Workers write this, at the other end from what submitters write.
@@ -35,8 +37,10 @@ type Group struct {
 	awaited    atomic.Int64 // written under mu: the value of ended at which the group may be idle, or 0
 }
 
-// minSweep is the least number of tasks that a group adds between two sweeps of those that it tracks.
-const minSweep = 64
+const (
+	fewTasks = 8  // what a group has room to track from the start
+	minSweep = 64 // the least number of tasks that it adds between two sweeps of those that it tracks
+)
 
 // GroupOption configures a [Group] or a [Map].
 type GroupOption func(*groupOptions) error
@@ -121,7 +125,7 @@ func NewGroup(ctx context.Context, e Executor, opts ...GroupOption) *Group {
 		g.invalid = errors.New("executor: Unordered is for Map; a group has no order")
 	}
 	if g.invalid == nil {
-		if g.engine.TaskIn(ctx) != nil {
+		if g.inTask {
 			g.engine = overflowing{g.engine}
 		}
 		g.open(ctx, 0)
@@ -136,6 +140,7 @@ func (g *Group) configure(ctx context.Context, e Executor, opts []GroupOption) (
 	if ctx == nil {
 		return nilArgument("context")
 	}
+	g.inTask = g.engine.TaskIn(ctx) != nil
 	for _, opt := range opts {
 		if opt == nil {
 			return nilArgument("group option")
@@ -155,6 +160,7 @@ func (g *Group) open(ctx context.Context, backlog int) {
 	}
 	g.parent = ctx
 	g.scope.Init(task.Tie(ctx))
+	g.child.Init(ctx, &g.scope)
 }
 
 // overflowing is the engine of a group that one of the pool's tasks made. It never waits for room, since
@@ -213,7 +219,10 @@ func (g *Group) start(ctx context.Context, fn func(context.Context) error, opts 
 		return nil, nil
 	}
 	options, err := g.taskOptions(opts)
-	if err = cmp.Or(checkSubmission(ctx, fn == nil), err); err != nil {
+	if err == nil {
+		err = checkSubmission(ctx, fn == nil)
+	}
+	if err != nil {
 		g.fail(err)
 		return nil, nil
 	}
@@ -225,47 +234,50 @@ func (g *Group) start(ctx context.Context, fn func(context.Context) error, opts 
 // add submits a task that ctx lends values to, and waits for room until wait ends. If it fails, the caller
 // passes the error to t.refuse.
 func (g *Group) add(ctx, wait context.Context, t *groupTask, owner task.Owner, whenFull task.WhenFull) error {
-	flags, values := task.SharesScope|task.NoEvict, g.parent
+	flags, parent, inTask := task.SharesScope|task.NoEvict, &g.child, g.inTask && !task.IsEmpty(ctx)
 	if !g.alwaysRun {
 		flags |= task.Tied
 	}
-	if !task.IsEmpty(ctx) {
-		values = ctx
-		if adder := g.engine.TaskIn(ctx); adder != nil {
-			if whenFull == task.WaitForRoom {
-				whenFull = task.Overflow
-			}
-			if adder.Job().Shares(&g.scope) && g.unfinished() > 0 {
-				flags |= task.AfterShutdown
-			}
+	if !task.IsEmpty(ctx) && !isSame(ctx, g.parent) {
+		adder := g.engine.TaskIn(ctx)
+		if inTask = adder != nil; inTask && adder.Job().Shares(&g.scope) && g.unfinished() > 0 {
+			flags |= task.AfterShutdown
+		}
+		if adder == nil || ctx != context.Context(adder) || adder.Parent() != context.Context(parent) {
+			parent = task.NewChild(ctx, &g.scope)
 		}
 	}
-	t.parent.Init(values, &g.scope)
-	t.Init(owner, flags, &t.parent)
+	if inTask && whenFull == task.WaitForRoom {
+		whenFull = task.Overflow
+	}
+	t.group = g
+	t.Init(owner, flags, parent)
 	err := g.engine.Bind(&t.Job)
-	if g.track(t); err != nil {
+	if g.track(&t.Job); err != nil {
 		return err
 	}
 	if err := g.scope.Failure(); err != nil && !g.alwaysRun {
 		return err
 	}
-	err = g.engine.Admit(wait, &t.Job, whenFull)
-	if errors.Is(err, task.ErrAborted) {
+	if err = g.engine.Admit(wait, &t.Job, whenFull); err != nil && errors.Is(err, task.ErrAborted) {
 		return g.scope.Failure()
 	}
 	return err
 }
 
-// track counts t in, and lets Help find it.
-func (g *Group) track(t *groupTask) {
-	t.group, t.node.Value = g, t
+// isSame is a == b, but false for contexts of a type that might not be comparable.
+func isSame(a, b context.Context) bool { return reflect.TypeOf(a).Kind() == reflect.Pointer && a == b }
+
+// track counts j in, and lets Help find it.
+func (g *Group) track(j *task.Job) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.tracked.Len() >= g.sweepAt {
-		g.tracked.DeleteFunc(func(t *groupTask) bool { return t.Claimed() })
-		g.sweepAt = 2*g.tracked.Len() + minSweep
+	if len(g.tracked) >= g.sweepAt {
+		g.tracked = slices.DeleteFunc(g.tracked, (*task.Job).Claimed)
+		g.sweepAt = 2*len(g.tracked) + minSweep
+		g.tracked = slices.Grow(g.tracked, fewTasks)
 	}
-	g.tracked.PushBack(&t.node)
+	g.tracked = append(g.tracked, j)
 	g.added++
 }
 
@@ -304,7 +316,7 @@ func (g *Group) closeIfIdle() bool {
 		return false
 	}
 	g.awaited.Store(0)
-	g.tracked.DeleteFunc(func(*groupTask) bool { return true })
+	g.tracked, g.sweepAt = nil, 0
 	if g.idle != nil {
 		close(g.idle)
 		g.idle = nil
@@ -346,9 +358,9 @@ func (g *Group) Wait() error {
 // pool's tasks and Join is called on a task's goroutine, it first runs the functions that have not started.
 // It takes the newest first, which keeps a recursive walk depth-first and its queue short.
 func (g *Group) Join() error {
-	if g.check() == nil && g.engine.TaskIn(g.parent) != nil {
+	if g.check() == nil && g.inTask {
 		if r := g.engine.Caller(); r != nil {
-			g.eachUnstarted(g.tracked.Back, func(j *task.Job) bool { return g.engine.RunInline(r, j) })
+			g.eachUnstarted(newestFirst, func(j *task.Job) bool { return g.engine.RunInline(r, j) })
 		}
 	}
 	return g.Wait()
@@ -358,37 +370,44 @@ func (g *Group) Join() error {
 type groupHelper Group
 
 func (h *groupHelper) Help(_ context.Context, r task.Runner) {
-	(*Group)(h).eachUnstarted(h.tracked.Front, func(j *task.Job) bool { return h.engine.RunInline(r, j) })
+	(*Group)(h).eachUnstarted(oldestFirst, func(j *task.Job) bool { return h.engine.RunInline(r, j) })
 }
 
-// eachUnstarted passes each task that has not started to take, from the end that next gives, for as long as
-// take makes progress on it. That includes the tasks that are added meanwhile.
-func (g *Group) eachUnstarted(next func() *list.Node[*groupTask], take func(*task.Job) bool) {
-	var left []*list.Node[*groupTask]
+// The orders of eachUnstarted.
+const (
+	newestFirst = true
+	oldestFirst = false
+)
+
+// eachUnstarted passes each job that has not started to take, again for as long as that makes progress on
+// it. That includes the jobs that are added meanwhile.
+func (g *Group) eachUnstarted(newestFirst bool, take func(*task.Job) bool) {
+	var left []*task.Job
 	g.mu.Lock()
-	for n := next(); n != nil; n = next() {
-		g.tracked.Remove(n)
+	for n := len(g.tracked); n > 0; n = len(g.tracked) {
+		var j *task.Job
+		if newestFirst {
+			j, g.tracked[n-1], g.tracked = g.tracked[n-1], nil, g.tracked[:n-1]
+		} else {
+			j, g.tracked[0], g.tracked = g.tracked[0], nil, g.tracked[1:]
+		}
 		g.mu.Unlock()
-		for j := &n.Value.Job; !j.Claimed(); {
-			if !take(j) {
-				left = append(left, n)
-				break
-			}
+		for !j.Claimed() && take(j) {
+			continue
+		}
+		if !j.Claimed() {
+			left = append(left, j)
 		}
 		g.mu.Lock()
 	}
-	for _, n := range left {
-		g.tracked.PushBack(n)
-	}
+	g.tracked = append(g.tracked, left...)
 	g.mu.Unlock()
 }
 
 // groupTask is what the tasks of a Group and a Map have in common.
 type groupTask struct {
 	task.Job
-	parent task.Child
-	group  *Group
-	node   list.Node[*groupTask] // guarded by group.mu
+	group *Group
 }
 
 // end records how the task ended. The error of a dropped one is recorded only if it is news.

@@ -696,3 +696,21 @@ func TestWaitOnAPoolThatIsMerelyBusyRunsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestANestedWaitFinishesOnAPoolThatHasLongServedOnlyOutsiders(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		p := closing(t)(executor.NewFixed(size))
+		busy := occupy(t, p, size)
+		var outsiders sync.WaitGroup
+		for range 2000 {
+			outsiders.Go(func() { assert.Equal(t, 42, resultOf(t, submitted(t, bg, p, answer))) })
+		}
+		synctest.Wait()
+		busy.open()
+		outsiders.Wait()
+
+		done := onWorkers(t, p, size, func(context.Context) error { return failureOf(submitted(t, bg, p, answer)) })
+		elapse(2 * time.Millisecond)
+		assertRecorded(t, done, make([]error, size)...)
+	})
+}

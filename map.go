@@ -162,7 +162,7 @@ func (m *mapper[In, Out]) stop() {
 	g := &m.group
 	if m.held > 0 {
 		g.scope.Cancel(context.Canceled)
-		g.eachUnstarted(g.tracked.Back, func(j *task.Job) bool { return g.engine.Drop(j, context.Canceled) })
+		g.eachUnstarted(newestFirst, func(j *task.Job) bool { return g.engine.Drop(j, context.Canceled) })
 	}
 	_ = g.Wait() // its errors have been yielded, or came too late
 }

@@ -33,7 +33,8 @@ type runQueue struct {
 	handsOff  bool                // the pool has no queue; tasks holds those on their way to a free worker
 	ctl       *ctlWord
 	overflow  *queue.Linked[Task]
-	overflown atomic.Bool // overflow has been used
+	overflown atomic.Bool  // overflow has been used
+	room      atomic.Int64 // the capacity of a built-in queue, which only setCap changes
 
 	interrupt atomic.Pointer[interrupt]
 
@@ -63,6 +64,7 @@ func (q *runQueue) init(tasks queue.BlockingQueue[Task], ctl *ctlWord, ended fun
 	case *queue.Array[Task], *queue.Linked[Task], *queue.Priority[Task], *queue.Delay[Task]:
 		q.builtIn = extras.Of(tasks.(extras.Provider))
 		q.takers = q.builtIn.Takers()
+		q.room.Store(q.askCapacity())
 		if q.sorted, _ = q.builtIn.(extras.Sorted[Task]); q.sorted != nil {
 			q.sorted.Exempt(func(t Task) bool { return !t.isEvictable() })
 		}
@@ -78,7 +80,15 @@ func (q *runQueue) cap() int {
 }
 
 // capacity is cap, but small enough to be added to.
-func (q *runQueue) capacity() int64 { return min(int64(q.cap()), 1<<50) }
+func (q *runQueue) capacity() int64 {
+	if q.builtIn != nil {
+		return q.room.Load()
+	}
+	return q.askCapacity()
+}
+
+//go:noinline
+func (q *runQueue) askCapacity() int64 { return min(int64(q.cap()), 1<<50) } // out of line, so that capacity is inlined
 
 func (q *runQueue) setCap(capacity int) error {
 	switch {
@@ -87,7 +97,11 @@ func (q *runQueue) setCap(capacity int) error {
 	case q.elastic == nil:
 		return fmt.Errorf("executor: the capacity of a %T cannot change", q.tasks)
 	}
-	return q.elastic.SetCap(capacity)
+	q.gate.Lock()
+	defer q.gate.Unlock()
+	err := q.elastic.SetCap(capacity)
+	q.room.Store(q.askCapacity())
+	return err
 }
 
 // stored counts tombstones too.
@@ -127,6 +141,10 @@ func (q *runQueue) offer(t Task, isDue bool) (bool, error) {
 	if q.builtIn != nil && q.tasks.Offer(t) {
 		return true, nil
 	}
+	return q.offerAtGate(t, isDue)
+}
+
+func (q *runQueue) offerAtGate(t Task, isDue bool) (bool, error) {
 	q.gate.Lock()
 	defer q.gate.Unlock()
 	var err error
@@ -344,10 +362,11 @@ func (q *runQueue) claimJob(j *task.Job) bool {
 
 // addTombstone follows the claim of a job that is still queued. Sweeping only when the tombstones are
 // half the queue keeps the cost of each constant, and what they hold in proportion to the live tasks.
-// A user's queue, in which even a short sweep may be dear, gathers some first.
-func (q *runQueue) addTombstone() {
+// They gather first if they hold nothing of the user's, or if even a short sweep may be dear.
+func (q *runQueue) addTombstone(j *task.Job) {
 	const gather = 64
-	if n := int(q.tombstones.Add(1)); (q.builtIn != nil || n%gather == 0) && 2*n >= q.stored() {
+	n := int(q.tombstones.Add(1))
+	if (n%gather == 0 || q.builtIn != nil && j.HoldsValues()) && 2*n >= q.stored() {
 		q.sweep()
 	}
 }

@@ -111,7 +111,7 @@ func (p *Pool) answerBlocked(b blockedTask) answer {
 	t, workers, s := b.task, p.ctl.workers(), p.settings.Load()
 	mayGrow := workers < s.maximum && (b.mayGrow || workers == 0)
 	switch {
-	case p.State() >= t.refusedFrom():
+	case !p.accepts(t):
 		return shutDown
 	case !mayGrow && workers < s.maximum && p.counts.Exceeds(int64(workers)+p.queue.capacity()-1), !p.takeTicket(t):
 		return keepWaiting

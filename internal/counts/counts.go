@@ -50,7 +50,7 @@ func (c *Counts) Shard(id int) *Shard { return &c.shards[uint(id)%uint(len(c.sha
 func (c *Counts) Take(limit int64) bool {
 	for {
 		n := c.taken.Load()
-		if n-c.returned.Load() >= limit && n-c.sumReturned() >= limit {
+		if n-c.returned.Load() >= limit && n-c.Returned() >= limit {
 			return false
 		}
 		if c.taken.CompareAndSwap(n, n+1) {
@@ -70,10 +70,11 @@ func (c *Counts) Exceeds(limit int64) bool {
 // Unfinished returns the number of tickets that are out. While work flows it errs on the low side.
 func (c *Counts) Unfinished() int64 {
 	n := c.taken.Load() &^ closed
-	return max(n-c.sumReturned(), 0)
+	return max(n-c.Returned(), 0)
 }
 
-func (c *Counts) sumReturned() (n int64) {
+// Returned returns the number of tickets that have been given back.
+func (c *Counts) Returned() (n int64) {
 	for i := range c.shards {
 		n += c.shards[i].completed.Load() + c.shards[i].released.Load()
 	}
@@ -85,7 +86,7 @@ func (c *Counts) sumReturned() (n int64) {
 
 // Close makes every later Take fail, if no ticket is out. It reports whether the counts are closed.
 func (c *Counts) Close() bool {
-	n := c.sumReturned()
+	n := c.Returned()
 	return c.taken.CompareAndSwap(n, n|closed) || c.taken.Load() >= closed
 }
 

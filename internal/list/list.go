@@ -62,17 +62,6 @@ func (l *List[T]) before(n *Node[T]) **Node[T] {
 	return &n.prev
 }
 
-// DeleteFunc unlinks the nodes whose values del accepts.
-func (l *List[T]) DeleteFunc(del func(T) bool) {
-	for n := l.front; n != nil; {
-		next := n.next
-		if del(n.Value) {
-			l.Remove(n)
-		}
-		n = next
-	}
-}
-
 // All yields the values from front to back.
 func (l *List[T]) All() iter.Seq[T] {
 	return func(yield func(T) bool) {

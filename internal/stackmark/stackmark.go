@@ -4,7 +4,7 @@
 // context cannot say, because tasks ignore it or hand it to other goroutines, and Go has no
 // goroutine-local storage. The goroutine's number from runtime.Stack would do, but costs 2 to 40 µs. So a
 // mark is a number that is spelled out in calls on the stack, a digit to a frame, and read back with
-// runtime.Callers in some hundreds of nanoseconds.
+// runtime.Callers in about a microsecond.
 package stackmark
 
 import (
@@ -97,10 +97,10 @@ func (t *Table[T]) Remove(m Mark) {
 	}
 }
 
-// Marked yields the values of the calling goroutine's marks, innermost first. It costs about 20 ns for
+// Marked yields the values of the calling goroutine's marks, innermost first. It costs some tens of nanoseconds for
 // each frame that it has to pass.
 func (t *Table[T]) Marked(yield func(*T) bool) {
-	var first [24]uintptr
+	var first [20]uintptr
 	var m Mark
 	lowest, highest := slices.Min(digits[:]), slices.Max(digits[:])
 	for pcs, skip := first[:], 2; ; pcs, skip = make([]uintptr, 4*len(pcs)), skip+len(pcs) {

@@ -3,12 +3,14 @@
 //
 // To learn whether a sleeper is a worker costs more than the rest of its wait. So each sleeper starts as
 // a suspect, and has to find out only if there are enough suspects for a stall, or once another has
-// turned out to be a worker.
+// turned out to be a worker. On a pool whose suspects have long all been outsiders, as under steady
+// back-pressure, they find out only once no task has ended for a millisecond.
 package stall
 
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/park"
@@ -18,18 +20,28 @@ import (
 type Detector struct {
 	// Workers returns the number of workers.
 	Workers func() int
+	// Progress returns a number that changes whenever a task ends.
+	Progress func() int64
 
 	waiters  atomic.Int32 // workers in a wait, asleep or helping
 	identify atomic.Pointer[chan struct{}]
 	_        park.Pad
 
-	suspects atomic.Int32  // sleepers that are not known to be outsiders
-	changes  atomic.Uint64 // calls of Changed while there were waiters
-	asleep   atomic.Int32  // the length of sleepers
+	suspects  atomic.Int32  // sleepers that are not known to be outsiders
+	outsiders atomic.Int32  // suspects in a row, up to trustAfter, that have proved to be no workers
+	timing    atomic.Bool   // checkProgress is due to be called
+	changes   atomic.Uint64 // calls of Changed while there were waiters
+	asleep    atomic.Int32  // the length of sleepers
 
 	mu       sync.Mutex
 	sleepers list.List[*Waiter] // guarded by mu
 }
+
+const (
+	// trustAfter is high enough that a test, in which fake time may stand still, will not get there.
+	trustAfter = 1024
+	trustFor   = time.Millisecond
+)
 
 // Waiter is a worker in a wait.
 type Waiter struct {
@@ -50,13 +62,43 @@ func (d *Detector) Suspect(idle *atomic.Int32) <-chan struct{} {
 		c := make(chan struct{})
 		d.identify.CompareAndSwap(nil, &c)
 	}
-	if d.waiters.Load() == 0 && (idle.Load() > 0 || suspects < d.Workers()) {
-		return *identify
+	switch {
+	case d.waiters.Load() != 0:
+		return nil
+	case idle.Load() > 0 || suspects < d.Workers():
+	case d.outsiders.Load() < trustAfter:
+		return nil
+	case !d.timing.Load():
+		d.checkProgressSoon()
 	}
-	return nil
+	return *identify
 }
 
-// Clear follows Suspect, when the wait is over or the goroutine has proved to be no worker.
+func (d *Detector) checkProgressSoon() {
+	if d.timing.Swap(true) {
+		return
+	}
+	before := d.Progress()
+	time.AfterFunc(trustFor, func() {
+		d.timing.Store(false) // before the look at the suspects, so that a later one starts a timer
+		switch {
+		case int(d.suspects.Load()) < d.Workers() || d.suspects.Load() == 0:
+		case d.Progress() == before:
+			d.identifyAll()
+		default:
+			d.checkProgressSoon()
+		}
+	})
+}
+
+// Acquit is Clear for a suspect that has proved to be no worker.
+func (d *Detector) Acquit() {
+	if d.Clear(); d.outsiders.Load() < trustAfter {
+		d.outsiders.Add(1)
+	}
+}
+
+// Clear follows Suspect, when the wait is over.
 func (d *Detector) Clear() { d.suspects.Add(-1) }
 
 func (d *Detector) identifyAll() {
@@ -74,6 +116,7 @@ func (d *Detector) Enter(outermost bool) *Waiter {
 	if outermost {
 		d.waiters.Add(1)
 	}
+	d.outsiders.Store(0)
 	d.identifyAll()
 	w := &Waiter{Stalled: make(chan struct{}, 1)}
 	w.node.Value = w

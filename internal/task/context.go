@@ -49,6 +49,9 @@ func (c *Context) Job() *Job {
 // Parent returns what the task was submitted under: a context, a *Child, or nil.
 func (c *Context) Parent() context.Context { return c.parent }
 
+// HoldsValues reports whether c keeps a context or options alive.
+func (c *Context) HoldsValues() bool { return c.parent != nil || c.options != nil }
+
 // Lent returns the context whose values the task has. c may be nil.
 func (c *Context) Lent() context.Context {
 	if c == nil {

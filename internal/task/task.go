@@ -42,7 +42,7 @@ type Engine interface {
 	// anything else, or ctx's error, or ErrAborted, or ErrStalled.
 	Await(ctx context.Context, w Wait) error
 	// Caller returns the calling goroutine if it is running one of the pool's tasks, and otherwise nil.
-	// It reads the stack, which takes some hundreds of nanoseconds.
+	// It reads the stack, which takes about a microsecond.
 	Caller() Runner
 	// RunInline runs j, or something that j is waiting for, on r's goroutine. It reports whether it did.
 	RunInline(r Runner, j *Job) bool
