@@ -1,0 +1,347 @@
+// Package shed decides which tasks an overloaded pool gives up, so that the rest meet their
+// deadlines. It runs nothing and reads no clock: times are the caller's, in nanoseconds.
+//
+// A task that finds a free worker, or has no deadline, is admitted. Four rules judge the others.
+//
+//  1. A task is refused if it would be late even on a hopeful estimate of the work ahead of it and of
+//     its own run (runtimes.go). It is dropped if it is in that state when a worker reaches it.
+//  2. Work that was lost is a debt, which idle workers pay off. The queue plus the debt is the queue
+//     that there would be had nothing been lost. While that is too long for a task's deadline, the
+//     task sees an overload (station.go). So a burst that fits is no overload.
+//  3. In an overload, the flows of work that ask for more than their share (demand.go) are rationed:
+//     admitted only while their wait is short. The queue then stays short without running empty.
+//  4. A task never counts work of lower priority as ahead of it. If the queue does put that work
+//     first, enough of it is dropped to let the task through.
+package shed
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+// Never is the deadline of a task that has none.
+const Never = math.MaxInt64
+
+// Request describes a task that is being submitted.
+type Request struct {
+	Name     string
+	Priority int
+	// EndBy and StartBy are when the task must have ended and started, or Never.
+	EndBy, StartBy int64
+	// Workers is how many tasks the pool runs at once.
+	Workers int
+	// Group is what the task is admitted or refused with, or nil.
+	Group *Group
+	// Lane is where the task waits, or nil for the pool's queue. Limit is how many of the lane's
+	// tasks may run at once, and Weight is its claim on the workers beside other lanes.
+	Lane          *Lane
+	Limit, Weight int
+}
+
+func (r *Request) hasDeadline() bool { return r.EndBy != Never || r.StartBy != Never }
+
+// slack is how long the task can still wait, if its run takes the given time.
+func (r *Request) slack(now int64, run float64) float64 {
+	return min(float64(r.EndBy)-run, float64(r.StartBy)) - float64(now)
+}
+
+// Group makes the verdict on its first task that of all its tasks. The zero value is ready.
+type Group struct {
+	// Size is the number of tasks, if that is known before the first is submitted.
+	Size int
+
+	// These are guarded by the Shedder's lock.
+	admitted, started bool
+	name              string // of its first task, whose flow all its tasks count in
+	refusal           *Refusal
+	// If the first task was rationed, those that follow before it starts continue its forecast.
+	// In a lane they can wait much longer than it does.
+	rationer *station
+	forecast float64
+}
+
+// Lane is the state of one key or subpool. The zero value is ready. Its fields are guarded by the
+// Shedder's lock.
+type Lane struct {
+	station
+	id     uint64  // names the lane in the pool's demand, which must not keep it alive
+	weight float64 // its part of Shedder.laneWeight
+	speed  ratio   // of its tasks' run times to those of their names in the whole pool
+}
+
+// Ticket stands for an admitted task. Pass it to Start if a worker reaches the task, and always to End.
+type Ticket struct {
+	Request
+	cost     cost
+	level    *level   // where it is counted while it waits
+	since    int64    // when it was admitted, and then when it started
+	slack    float64  // how long it could afford to wait, when it was admitted
+	rationer *station // where it was rationed, or nil
+	forecast float64  // the wait that was expected of it there
+	state    state
+}
+
+type state uint8
+
+const (
+	waiting state = iota
+	running
+	gone
+)
+
+// Refusal holds the figures behind a decision to shed a task.
+type Refusal struct {
+	Pool string
+	// Wait is the task's expected wait, or for a dropped task the time that it had waited.
+	// Allowed is the longest wait that would have been accepted, and Run the expected run time.
+	Wait, Allowed, Run time.Duration
+	// RetryAfter is how long the workers would need for the waiting and the recently lost work.
+	RetryAfter time.Duration
+	// Queued and Workers are the waiting tasks and the workers of the pool or lane that decided.
+	Queued, Workers int
+}
+
+// Shedder judges the tasks of one pool. The zero value is ready, and it is safe for concurrent use.
+type Shedder struct {
+	// Pool is the name that refusals carry. Set it before the first call.
+	Pool string
+
+	mu         sync.Mutex // guards the rest, and every Group, Lane and Ticket
+	pool       station    // counts every running task, and the waiting ones that are in no lane
+	runTimes   runTimes
+	lanes      uint64  // the last Lane.id
+	laneWeight float64 // the weights of the lanes in which something waits
+}
+
+// Admit returns a ticket for the task, or else why it is refused.
+func (s *Shedder) Admit(now int64, r *Request) (*Ticket, *Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pool.resize(now, r.Workers)
+	if l := r.Lane; l != nil {
+		l.resize(now, min(r.Limit, r.Workers))
+		if l.id == 0 {
+			s.lanes++
+			l.id = s.lanes
+		}
+	}
+	t := Ticket{Request: *r, cost: s.runTimes.cost(now, r), since: now}
+	t.slack = r.slack(now, t.cost.mean)
+	g := r.Group
+	if g != nil && !g.admitted && g.refusal == nil {
+		g.name = r.Name
+	}
+	inHome, inPool := s.offer(now, &t, 1)
+
+	switch {
+	case g != nil && g.refusal != nil:
+		s.lose(&t, 1)
+		return nil, g.refusal
+	case r.hasDeadline() && (g == nil || !g.admitted):
+		others := 0.0
+		if g != nil {
+			others = float64(max(g.Size-1, 0))
+		}
+		if refusal := s.judge(now, &t, others, inHome, inPool); refusal != nil {
+			refusal.Pool = s.Pool
+			if others > 0 {
+				s.offer(now, &t, others)
+			}
+			s.lose(&t, 1+others)
+			if g != nil {
+				g.refusal = refusal
+			}
+			return nil, refusal
+		}
+	}
+	if g != nil {
+		if g.admitted && !g.started && g.rationer != nil {
+			t.rationer, t.forecast = g.rationer, g.forecast+t.cost.mean/float64(g.rationer.width)
+		}
+		g.admitted, g.rationer, g.forecast = true, t.rationer, t.forecast
+	}
+	admitted := t // only an admitted task costs an allocation
+	s.enqueue(&admitted)
+	return &admitted, nil
+}
+
+// home is the station in which the task waits.
+func (s *Shedder) home(t *Ticket) *station {
+	if t.Lane != nil {
+		return &t.Lane.station
+	}
+	return &s.pool
+}
+
+// judge applies the rules to a task of the given flows, which brings others with it.
+func (s *Shedder) judge(now int64, t *Ticket, others float64, inHome, inPool *flow) *Refusal {
+	home := s.home(t)
+	free := home.width - home.running
+	if t.Lane != nil {
+		free = min(free, s.pool.width-s.pool.running-s.pool.waiting)
+	}
+	if home.waiting < free {
+		return nil
+	}
+	ahead := home.ahead(t.Priority, free)
+	width := float64(home.width)
+	least := (ahead.least + others*t.cost.least) / width
+	if allowed := t.Request.slack(now, t.cost.shortest); least > allowed {
+		return home.refusal(t, (ahead.mean+others*t.cost.mean)/width, allowed)
+	}
+	short := shortWait(now, t)
+	if refusal := home.ration(t, inHome, ahead.mean, short); refusal != nil {
+		return refusal
+	}
+	if t.Lane != nil {
+		// While the lane gets through its work, each other lane gets through its share.
+		turns := max(s.laneWeight+float64(t.Weight)-t.Lane.weight, 1) / float64(t.Weight)
+		before := min(s.pool.laneWork, (ahead.mean+t.cost.mean)*turns-t.cost.mean)
+		if refusal := s.pool.ration(t, inPool, before, short); refusal != nil {
+			return refusal
+		}
+	}
+	home.makeWay(now, t, free, short)
+	return nil
+}
+
+// shortWait is the wait to which a rationed task is held. It aims to end the task within half of its
+// time. A longer wait would serve no more tasks, and one near zero would let workers run idle.
+func shortWait(now int64, t *Ticket) float64 {
+	toEnd, toStart := float64(t.EndBy)-float64(now), float64(t.StartBy)-float64(now)
+	spare := toEnd/2 - t.cost.mean - t.cost.deviation/2
+	return min(max(spare*2/3, toEnd/10), toStart/2)
+}
+
+// offer counts n tasks like t as demand, and returns their flows in their home and in the pool. In the
+// pool, the tasks of a lane are one flow whatever their names. A flow is nil where there is no debt.
+func (s *Shedder) offer(now int64, t *Ticket, n float64) (home, pool *flow) {
+	id := flowID{priority: t.Priority, name: t.Name}
+	if t.Group != nil {
+		id.name = t.Group.name
+	}
+	home = s.home(t).offer(now, t, id, n, 1)
+	if t.Lane == nil {
+		return home, home
+	}
+	return home, s.pool.offer(now, t, flowID{priority: t.Priority, lane: t.Lane.id}, n, float64(t.Weight))
+}
+
+// lose counts n tasks like t as debt. What a lane loses to its own limit is no debt of the pool's.
+func (s *Shedder) lose(t *Ticket, n float64) {
+	if l := t.Lane; l != nil {
+		l.lose(t, n)
+		if l.running >= l.width && l.width < s.pool.width {
+			return
+		}
+	}
+	s.pool.lose(t, n)
+}
+
+func (s *Shedder) enqueue(t *Ticket) {
+	s.home(t).add(t)
+	if l := t.Lane; l != nil {
+		s.pool.inLanes++
+		s.pool.laneWork += t.cost.mean
+		s.laneWeight += float64(t.Weight) - l.weight
+		l.weight = float64(t.Weight)
+	}
+}
+
+func (s *Shedder) dequeue(now int64, t *Ticket) {
+	s.settle(now, t)
+	s.home(t).remove(t)
+	t.state = gone
+	if l := t.Lane; l != nil {
+		s.pool.laneWork -= t.cost.mean
+		if l.waiting == 0 {
+			s.laneWeight -= l.weight
+			l.weight = 0
+		}
+		if s.pool.inLanes--; s.pool.inLanes == 0 {
+			s.pool.laneWork = 0 // rounding errors end here
+		}
+	}
+}
+
+// settle brings the debts up to date, before the number of running or waiting tasks changes.
+func (s *Shedder) settle(now int64, t *Ticket) {
+	s.pool.repay(now)
+	if t.Lane != nil {
+		t.Lane.repay(now)
+	}
+}
+
+// Start is called when a worker reaches the task. If it returns a refusal, the task must be dropped,
+// and its ticket is finished. Once one task of a group has started, none is dropped.
+func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	home, waited := s.home(t), float64(now-t.since)
+	inTheWay := home.inTheWay(t)
+	s.dequeue(now, t)
+	t.learnWait(now)
+	if g := t.Group; t.hasDeadline() && (g == nil || !g.started) {
+		var refusal *Refusal
+		if g != nil {
+			refusal = g.refusal
+		}
+		// A task that could never have met its deadline was admitted for a free worker: it runs.
+		allowed := t.Request.slack(t.since, t.cost.shortest)
+		if refusal == nil && (inTheWay || allowed >= 0 && waited > allowed) {
+			refusal = home.refusal(t, waited, min(waited, allowed))
+			refusal.Pool = s.Pool
+		}
+		if refusal != nil {
+			s.lose(t, 1)
+			if g != nil {
+				g.refusal = refusal
+			}
+			return refusal
+		}
+	}
+	if t.Group != nil {
+		t.Group.started = true
+	}
+	t.state, t.since = running, now
+	s.pool.running++
+	if t.Lane != nil {
+		t.Lane.running++
+	}
+	return nil
+}
+
+// End is called when the task has ended or has been given up, whether or not it started. Further
+// calls do nothing.
+func (s *Shedder) End(now int64, t *Ticket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch t.state {
+	case waiting:
+		s.dequeue(now, t)
+		if t.Request.slack(now, 0) <= 0 {
+			t.learnWait(now)
+			s.lose(t, 1)
+		}
+	case running:
+		s.settle(now, t)
+		late := now >= t.EndBy
+		if late {
+			s.lose(t, 1)
+		}
+		s.runTimes.record(now, t, late)
+		t.state = gone
+		s.pool.running--
+		if t.Lane != nil {
+			t.Lane.running--
+		}
+	}
+}
+
+// learnWait compares the wait of a rationed task with its forecast.
+func (t *Ticket) learnWait(now int64) {
+	if t.rationer != nil && t.rationer.demand != nil {
+		t.rationer.demand.stretch.add(float64(now-t.since), t.forecast, 2*t.rationer.width)
+	}
+}
