@@ -73,6 +73,9 @@ func (p *Pool) await(ctx context.Context, w task.Wait) error {
 	if received(w.Ready) {
 		return nil
 	}
+	if g := w.For.Guard(); g != nil {
+		return g.Await(ctx, w)
+	}
 	if err := task.ContextError(ctx); err != nil {
 		return err
 	}
@@ -202,6 +205,10 @@ func (r *runner) Run(j *task.Job) bool {
 	}
 	if p.State() >= Stopping || !p.claimWaiting(j) {
 		return false
+	}
+	if cause := mayStart(j); cause != nil {
+		p.drop(t, cause)
+		return true
 	}
 
 	waiting, nextDue, slot := r.job, r.nextDue, r.slot

@@ -17,6 +17,7 @@ func (p *Pool) drop(t Task, cause error) {
 func (p *Pool) settleDropped(t Task, cause error) {
 	p.counts.Dropped.Add(1)
 	if j := t.job(); j != nil {
+		p.noteEnd(j)
 		j.Owner.Finish(task.Dropped, cause)
 	}
 }

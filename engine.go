@@ -20,15 +20,27 @@ func engineOf(e Executor) (task.Engine, error) {
 	return e.engine()
 }
 
-func (e *engine) Bind(j *task.Job) error { return (*Pool)(e).bind(&j.Context) }
+func (e *engine) Bind(j *task.Job) error {
+	err := (*Pool)(e).bind(&j.Context)
+	if err == nil && e.guards(j.Options()) {
+		return e.guard(j)
+	}
+	return err
+}
 
 func (e *engine) Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error {
+	if g := j.Guard(); g != nil {
+		return g.Admit(ctx, whenFull)
+	}
 	return (*Pool)(e).execute(ctx, taskOf(j), whenFull)
 }
 
 func (e *engine) Hold(j *task.Job) {
 	j.Move(task.Held)
 	e.queue.watched.Add(j)
+	if g := j.Guard(); g != nil {
+		g.Held()
+	}
 	e.stalls.Changed()
 }
 
@@ -36,6 +48,9 @@ func (e *engine) Push(j *task.Job) bool {
 	refusedFrom := Stopping
 	if j.Is(task.Repeats) && (!e.keepPeriodic || j.Due > e.settings.Load().lastDue) {
 		refusedFrom = ShuttingDown
+	}
+	if g := j.Guard(); g != nil {
+		g.Pushed()
 	}
 	p := (*Pool)(e)
 	if !p.forceEnqueue(taskOf(j), refusedFrom) {
@@ -80,4 +95,5 @@ func (e *engine) Attach(d task.Dependent) (detach func()) {
 
 func (e *engine) Accepts(j *task.Job) bool { return (*Pool)(e).accepts(taskOf(j)) }
 func (e *engine) Maximum() int             { return e.settings.Load().maximum }
+func (e *engine) Sheds() bool              { return e.shedder != nil }
 func (e *engine) Now() int64               { return e.shared.Now() }

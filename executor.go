@@ -74,6 +74,9 @@ func New(core, maximum int, q queue.BlockingQueue[Task], opts ...Option) (*Pool,
 
 func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
 	p := &Pool{fixed: c.fixed, shared: c.shared, done: make(chan struct{})}
+	if p.shedder != nil {
+		p.shedder.Pool = p.Name()
+	}
 	p.outside = task.NewEnv(&p.shared)
 	p.ctl.store(ctlOf(Running, 0))
 	p.settings.Store(&c.settings)
@@ -120,6 +123,9 @@ func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...Ta
 	if fn == nil || !task.IsEmpty(ctx) || len(opts) > 0 || p.describesAll || p.settings.Load().observers != nil {
 		if t, err = p.newTask(ctx, fn, opts); err != nil {
 			return err
+		}
+		if p.guards(t.options()) {
+			return (*engine)(p).executeGuarded(ctx, t)
 		}
 	}
 	return p.execute(ctx, t, task.AskPolicy)

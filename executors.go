@@ -5,6 +5,7 @@ import (
 
 	"github.com/executor/executor/factory"
 	"github.com/executor/executor/internal/extras"
+	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/queue"
 )
@@ -81,8 +82,9 @@ type fixed struct {
 	hooks        []Hooks
 	onFailure    func(Task, error)
 	interceptors []interceptor
-	watchdog     *watchdog // nil without one
-	describesAll bool      // every task has a context of its own, for the two above
+	watchdog     *watchdog     // nil without one
+	shedder      *shed.Shedder // nil without WithShedding
+	describesAll bool          // every task has a context of its own, for the three above
 }
 
 // checkOptions finds the options that can have no effect on this kind of pool.

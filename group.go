@@ -158,6 +158,9 @@ func (g *Group) open(ctx context.Context, backlog int) {
 	if g.limit > 0 {
 		g.engine = lanes.NewLimit(g.engine, g.limit, backlog)
 	}
+	if g.engine.Sheds() {
+		g.engine = &together{Engine: g.engine}
+	}
 	g.parent = ctx
 	g.scope.Init(task.Tie(ctx))
 	g.child.Init(ctx, &g.scope)
@@ -205,7 +208,7 @@ func (g *Group) Go(ctx context.Context, fn func(context.Context) error, opts ...
 func (g *Group) TryGo(ctx context.Context, fn func(context.Context) error, opts ...TaskOption) bool {
 	t, err := g.start(ctx, fn, opts, task.Refuse)
 	switch {
-	case errors.Is(err, ErrSaturated) && g.scope.Err() == nil:
+	case errors.Is(err, ErrSaturated) && !errors.Is(err, ErrOverloaded) && g.scope.Err() == nil:
 		t.refuse(nil)
 	case err != nil:
 		t.refuse(err)

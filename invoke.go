@@ -19,6 +19,7 @@ func InvokeAll[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 	if err != nil {
 		return nil, err
 	}
+	e = asOne(e, engine, len(fns))
 	b := &batch[T]{futures: make([]*Future[T], 0, len(fns))}
 	for i := 0; i < len(fns) && err == nil; i++ {
 		var f *Future[T]
@@ -57,6 +58,7 @@ func InvokeAny[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 	if len(fns) == 0 {
 		return none, errors.New("executor: InvokeAny needs at least one function")
 	}
+	e = asOne(e, engine, 1) // the first to succeed is enough
 	b := &batch[T]{finished: make(chan *Future[T], len(fns)), arrived: make(chan struct{}, 1)}
 	defer b.abort(ctx)
 

@@ -64,6 +64,7 @@ func TestCountersAreExactAtRest(t *testing.T) {
 var distinctStats = executor.Stats{
 	CorePoolSize: 2, MaximumPoolSize: 9, PoolSize: 5, LargestPoolSize: 7, ActiveCount: 4, QueueLen: 6, QueueCap: 8,
 	BlockedSubmitters: 1, TaskCount: 22, CompletedTaskCount: 12, FailedTaskCount: 10, RejectedTaskCount: 3, DroppedTaskCount: 11,
+	ShedTaskCount: 31, ExpiredTaskCount: 32, MissedDeadlineCount: 33,
 	KeepAlive: 13 * time.Second, CoreTimeout: true, HeldCount: 40,
 }
 
@@ -71,12 +72,13 @@ const distinctStatsJSON = `{
 	"core_pool_size": 2, "maximum_pool_size": 9, "pool_size": 5, "largest_pool_size": 7, "active_count": 4,
 	"queue_len": 6, "queue_cap": 8, "blocked_submitters": 1, "task_count": 22, "completed_task_count": 12,
 	"failed_task_count": 10, "rejected_task_count": 3, "dropped_task_count": 11,
+	"shed_task_count": 31, "expired_task_count": 32, "missed_deadline_count": 33,
 	"keep_alive": 13000000000, "core_timeout": true, "held_count": 40
 }`
 
 func TestStatsPrintOnOneLine(t *testing.T) {
 	require.Equal(t, "workers 5 (active 4, core 2, maximum 9, largest 7), queue 6 of 8, held 40, blocked 1, "+
-		"tasks 22 (completed 12, failed 10), rejected 3, dropped 11", fmt.Sprint(distinctStats))
+		"tasks 22 (completed 12, failed 10), rejected 3, dropped 11, shed 31, expired 32, missed deadlines 33", fmt.Sprint(distinctStats))
 }
 
 func TestStatsMarshalToJSON(t *testing.T) {

@@ -180,6 +180,7 @@ func (r *run) finish() {
 		rn.shard.Fail()
 	}
 	if j := r.task.job(); j != nil {
+		p.noteEnd(j)
 		j.Owner.Finish(task.Outcome(r.outcome), r.err)
 	}
 }

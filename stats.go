@@ -46,6 +46,13 @@ type Stats struct {
 	RejectedTaskCount uint64 `json:"rejected_task_count"`
 	// DroppedTaskCount counts the accepted tasks that will never run, or never again.
 	DroppedTaskCount uint64 `json:"dropped_task_count"`
+	// ShedTaskCount counts the tasks that [WithShedding] refused or dropped.
+	ShedTaskCount uint64 `json:"shed_task_count"`
+	// ExpiredTaskCount counts the tasks that [MaxWait] dropped, or whose wait for room it ended.
+	ExpiredTaskCount uint64 `json:"expired_task_count"`
+	// MissedDeadlineCount counts the accepted tasks of futures and groups that ended, or were dropped,
+	// after their submitter's deadline.
+	MissedDeadlineCount uint64 `json:"missed_deadline_count"`
 }
 
 // Stats returns the pool's figures. It only reads, and its cost depends on the number of neither workers
@@ -56,18 +63,21 @@ func (p *Pool) Stats() Stats {
 	}
 	settings, workers, queued := p.settings.Load(), p.ctl.workers(), p.queue.len()
 	s := Stats{
-		CorePoolSize:      settings.core,
-		MaximumPoolSize:   settings.maximum,
-		KeepAlive:         settings.keepAlive,
-		CoreTimeout:       settings.coreTimeout,
-		PoolSize:          workers,
-		ActiveCount:       min(max(int(p.counts.Unfinished())-queued, 0), workers),
-		QueueLen:          queued,
-		QueueCap:          p.queue.cap(),
-		HeldCount:         lanes.Held(p.pins.dependents()),
-		BlockedSubmitters: int(p.blocked.len.Load()),
-		RejectedTaskCount: p.counts.Rejected.Load(),
-		DroppedTaskCount:  p.counts.Dropped.Load(),
+		CorePoolSize:        settings.core,
+		MaximumPoolSize:     settings.maximum,
+		KeepAlive:           settings.keepAlive,
+		CoreTimeout:         settings.coreTimeout,
+		PoolSize:            workers,
+		ActiveCount:         min(max(int(p.counts.Unfinished())-queued, 0), workers),
+		QueueLen:            queued,
+		QueueCap:            p.queue.cap(),
+		HeldCount:           lanes.Held(p.pins.dependents()),
+		BlockedSubmitters:   int(p.blocked.len.Load()),
+		RejectedTaskCount:   p.counts.Rejected.Load(),
+		DroppedTaskCount:    p.counts.Dropped.Load(),
+		ShedTaskCount:       p.counts.Shed.Load(),
+		ExpiredTaskCount:    p.counts.Expired.Load(),
+		MissedDeadlineCount: p.counts.Missed.Load(),
 	}
 	s.CompletedTaskCount, s.FailedTaskCount = p.counts.Runs()
 	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)
@@ -79,14 +89,17 @@ func (p *Pool) Stats() Stats {
 
 // String returns the figures on one line.
 func (s Stats) String() string {
-	held := ""
+	held, late := "", ""
+	if s.ShedTaskCount+s.ExpiredTaskCount+s.MissedDeadlineCount > 0 {
+		late = fmt.Sprintf(", shed %d, expired %d, missed deadlines %d", s.ShedTaskCount, s.ExpiredTaskCount, s.MissedDeadlineCount)
+	}
 	if s.HeldCount > 0 {
 		held = fmt.Sprintf(", held %d", s.HeldCount)
 	}
 	return fmt.Sprintf("workers %d (active %d, core %d, maximum %d, largest %d), queue %d of %d%s, blocked %d, "+
-		"tasks %d (completed %d, failed %d), rejected %d, dropped %d",
+		"tasks %d (completed %d, failed %d), rejected %d, dropped %d%s",
 		s.PoolSize, s.ActiveCount, s.CorePoolSize, s.MaximumPoolSize, s.LargestPoolSize, s.QueueLen, s.QueueCap,
-		held, s.BlockedSubmitters, s.TaskCount, s.CompletedTaskCount, s.FailedTaskCount, s.RejectedTaskCount, s.DroppedTaskCount)
+		held, s.BlockedSubmitters, s.TaskCount, s.CompletedTaskCount, s.FailedTaskCount, s.RejectedTaskCount, s.DroppedTaskCount, late)
 }
 
 // LogValue returns the figures as a group, under their JSON names.
@@ -108,5 +121,8 @@ func (s Stats) LogValue() slog.Value {
 		slog.Uint64("failed_task_count", s.FailedTaskCount),
 		slog.Uint64("rejected_task_count", s.RejectedTaskCount),
 		slog.Uint64("dropped_task_count", s.DroppedTaskCount),
+		slog.Uint64("shed_task_count", s.ShedTaskCount),
+		slog.Uint64("expired_task_count", s.ExpiredTaskCount),
+		slog.Uint64("missed_deadline_count", s.MissedDeadlineCount),
 	)
 }

@@ -76,6 +76,9 @@ func (t Task) move(to task.Location) bool { return t.job() == nil || t.job().Mov
 func (t Task) claimNew() {
 	if j := t.job(); j != nil {
 		j.ClaimNew()
+		if g := j.Guard(); g != nil {
+			g.End() // it waits no longer, and will occupy no worker
+		}
 	}
 }
 

@@ -158,7 +158,7 @@ func (p *Pool) awaitRoom(ctx context.Context, t Task) error {
 		s := p.blocked.join(blockedTask{task: t, mayGrow: !again || len(p.factories) == 0}, again)
 		p.capacityChanged()
 		p.stalls.Changed()
-		err := p.await(ctx, task.Wait{Ready: s.C(), Abort: t.job().Abandoned()})
+		err := p.await(ctx, task.Wait{Ready: s.C(), Abort: t.job().Abandoned(), For: t.job()})
 		switch p.blocked.leave(s) {
 		case queued:
 			return nil

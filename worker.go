@@ -177,7 +177,11 @@ func (p *Pool) acquire(t Task) bool {
 	if !p.queue.claim(t) {
 		return false
 	}
-	if cause := j.ParentError(); cause != nil {
+	cause := j.ParentError()
+	if cause == nil {
+		cause = mayStart(j)
+	}
+	if cause != nil {
 		p.dropOnWorker(t, cause)
 		return false
 	}

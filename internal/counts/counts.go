@@ -25,8 +25,8 @@ type Counts struct {
 	returned atomic.Int64 // a past sum over the shards, and so never too high
 	_        park.Pad
 
-	// Rejected and Dropped are the figures of those names in Stats.
-	Rejected, Dropped atomic.Uint64
+	// These are the figures of those names in Stats.
+	Rejected, Dropped, Shed, Expired, Missed atomic.Uint64
 }
 
 // Shard counts for a few workers.

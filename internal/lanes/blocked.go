@@ -33,7 +33,7 @@ func (v *view) block(ctx context.Context, e *entry) error {
 	v.set.Changed()
 	v.mu.Unlock()
 
-	err := v.Await(ctx, task.Wait{Ready: b.released, Abort: e.job.Abandoned()})
+	err := v.Await(ctx, task.Wait{Ready: b.released, Abort: e.job.Abandoned(), For: e.job})
 
 	v.mu.Lock()
 	defer v.unlock()

@@ -29,6 +29,8 @@ type Request struct {
 	Priority int
 	// EndBy and StartBy are when the task must have ended and started, or Never.
 	EndBy, StartBy int64
+	// Exempt keeps the task from being shed, whatever its deadline. It still counts as load.
+	Exempt bool
 	// Workers is how many tasks the pool runs at once.
 	Workers int
 	// Group is what the task is admitted or refused with, or nil.
@@ -40,6 +42,7 @@ type Request struct {
 }
 
 func (r *Request) hasDeadline() bool { return r.EndBy != Never || r.StartBy != Never }
+func (r *Request) isSheddable() bool { return r.hasDeadline() && !r.Exempt }
 
 // slack is how long the task can still wait, if its run takes the given time.
 func (r *Request) slack(now int64, run float64) float64 {
@@ -70,13 +73,14 @@ type Lane struct {
 	speed  ratio   // of its tasks' run times to those of their names in the whole pool
 }
 
-// Ticket stands for an admitted task. Pass it to Start if a worker reaches the task, and always to End.
+// Ticket stands for a task. It goes to Judge, Enter, Start and End, in that order. Enter and Start may
+// be left out.
 type Ticket struct {
 	Request
 	cost     cost
 	level    *level   // where it is counted while it waits
-	since    int64    // when it was admitted, and then when it started
-	slack    float64  // how long it could afford to wait, when it was admitted
+	since    int64    // when it began to wait, and then when it started
+	slack    float64  // how long it could afford to wait, when it was judged
 	rationer *station // where it was rationed, or nil
 	forecast float64  // the wait that was expected of it there
 	state    state
@@ -85,21 +89,19 @@ type Ticket struct {
 type state uint8
 
 const (
-	waiting state = iota
+	judged state = iota
+	waiting
 	running
 	gone
 )
 
-// Refusal holds the figures behind a decision to shed a task.
+// Refusal holds the figures behind a decision to shed a task. Package executor converts it to its
+// OverloadError, which has the same fields and documents them.
 type Refusal struct {
-	Pool string
-	// Wait is the task's expected wait, or for a dropped task the time that it had waited.
-	// Allowed is the longest wait that would have been accepted, and Run the expected run time.
+	Pool               string
 	Wait, Allowed, Run time.Duration
-	// RetryAfter is how long the workers would need for the waiting and the recently lost work.
-	RetryAfter time.Duration
-	// Queued and Workers are the waiting tasks and the workers of the pool or lane that decided.
-	Queued, Workers int
+	RetryAfter         time.Duration
+	Queued, Workers    int
 }
 
 // Shedder judges the tasks of one pool. The zero value is ready, and it is safe for concurrent use.
@@ -114,56 +116,49 @@ type Shedder struct {
 	laneWeight float64 // the weights of the lanes in which something waits
 }
 
-// Admit returns a ticket for the task, or else why it is refused.
-func (s *Shedder) Admit(now int64, r *Request) (*Ticket, *Refusal) {
+// Judge returns why a task that is being submitted is refused, or nil. The caller has filled in the
+// ticket's Request.
+func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pool.resize(now, r.Workers)
-	if l := r.Lane; l != nil {
-		l.resize(now, min(r.Limit, r.Workers))
+	s.pool.resize(now, t.Workers)
+	if l := t.Lane; l != nil {
+		l.resize(now, min(t.Limit, t.Workers))
 		if l.id == 0 {
 			s.lanes++
 			l.id = s.lanes
 		}
 	}
-	t := Ticket{Request: *r, cost: s.runTimes.cost(now, r), since: now}
-	t.slack = r.slack(now, t.cost.mean)
-	g := r.Group
+	t.cost, t.since = s.runTimes.cost(now, &t.Request), now
+	t.slack = t.Request.slack(now, t.cost.mean)
+	g, others := t.Group, 0.0
 	if g != nil && !g.admitted && g.refusal == nil {
-		g.name = r.Name
+		g.name, others = t.Name, float64(max(g.Size-1, 0))
 	}
-	inHome, inPool := s.offer(now, &t, 1)
+	inHome, inPool := s.offer(now, t, 1)
 
-	switch {
-	case g != nil && g.refusal != nil:
-		s.lose(&t, 1)
-		return nil, g.refusal
-	case r.hasDeadline() && (g == nil || !g.admitted):
-		others := 0.0
-		if g != nil {
-			others = float64(max(g.Size-1, 0))
-		}
-		if refusal := s.judge(now, &t, others, inHome, inPool); refusal != nil {
+	var refusal *Refusal
+	if g != nil && (g.admitted || g.refusal != nil) {
+		refusal = g.refusal
+	} else if t.isSheddable() {
+		if refusal = s.judge(now, t, others, inHome, inPool); refusal != nil {
 			refusal.Pool = s.Pool
-			if others > 0 {
-				s.offer(now, &t, others)
-			}
-			s.lose(&t, 1+others)
-			if g != nil {
-				g.refusal = refusal
-			}
-			return nil, refusal
 		}
+	}
+	if refusal != nil {
+		if others > 0 {
+			s.offer(now, t, others)
+		}
+		s.lose(t, 1+others)
+		t.state = gone
 	}
 	if g != nil {
 		if g.admitted && !g.started && g.rationer != nil {
 			t.rationer, t.forecast = g.rationer, g.forecast+t.cost.mean/float64(g.rationer.width)
 		}
-		g.admitted, g.rationer, g.forecast = true, t.rationer, t.forecast
+		g.admitted, g.refusal, g.rationer, g.forecast = refusal == nil, refusal, t.rationer, t.forecast
 	}
-	admitted := t // only an admitted task costs an allocation
-	s.enqueue(&admitted)
-	return &admitted, nil
+	return refusal
 }
 
 // home is the station in which the task waits.
@@ -239,7 +234,38 @@ func (s *Shedder) lose(t *Ticket, n float64) {
 	s.pool.lose(t, n)
 }
 
-func (s *Shedder) enqueue(t *Ticket) {
+// Enter counts a task that was not refused as waiting for a worker, unless it has got further.
+func (s *Shedder) Enter(now int64, t *Ticket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.enqueue(now, t)
+}
+
+// Withdraw undoes Enter, for a task that the pool did not accept. It may be offered again.
+func (s *Shedder) Withdraw(now int64, t *Ticket) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t.state == waiting {
+		s.abandon(now, t)
+		t.state = judged
+	}
+}
+
+// abandon takes a task out of line without a run. If its time has run out, it is lost work.
+func (s *Shedder) abandon(now int64, t *Ticket) {
+	s.dequeue(now, t)
+	if t.Request.slack(now, 0) <= 0 {
+		t.learnWait(now)
+		s.lose(t, 1)
+	}
+}
+
+func (s *Shedder) enqueue(now int64, t *Ticket) {
+	if t.state != judged {
+		return
+	}
+	s.settle(now, t)
+	t.state, t.since = waiting, now
 	s.home(t).add(t)
 	if l := t.Lane; l != nil {
 		s.pool.inLanes++
@@ -278,11 +304,12 @@ func (s *Shedder) settle(now int64, t *Ticket) {
 func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.enqueue(now, t)
 	home, waited := s.home(t), float64(now-t.since)
 	inTheWay := home.inTheWay(t)
 	s.dequeue(now, t)
 	t.learnWait(now)
-	if g := t.Group; t.hasDeadline() && (g == nil || !g.started) {
+	if g := t.Group; t.isSheddable() && (g == nil || !g.started) {
 		var refusal *Refusal
 		if g != nil {
 			refusal = g.refusal
@@ -318,12 +345,10 @@ func (s *Shedder) End(now int64, t *Ticket) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch t.state {
+	case judged:
+		t.state = gone
 	case waiting:
-		s.dequeue(now, t)
-		if t.Request.slack(now, 0) <= 0 {
-			t.learnWait(now)
-			s.lose(t, 1)
-		}
+		s.abandon(now, t)
 	case running:
 		s.settle(now, t)
 		late := now >= t.EndBy

@@ -41,16 +41,23 @@ func (r *rig) request(name string, within int64) *Request {
 	return &Request{Name: name, EndBy: within, StartBy: Never, Workers: 1}
 }
 
+func submit(s *Shedder, now int64, r *Request) (*Ticket, *Refusal) {
+	ticket := &Ticket{Request: *r}
+	refusal := s.Judge(now, ticket)
+	s.Enter(now, ticket)
+	return ticket, refusal
+}
+
 func (r *rig) admit(request *Request) *Ticket {
 	r.t.Helper()
-	ticket, refusal := r.Admit(r.now, request)
+	ticket, refusal := submit(&r.Shedder, r.now, request)
 	require.Nil(r.t, refusal)
 	return ticket
 }
 
 func (r *rig) refuse(request *Request) *Refusal {
 	r.t.Helper()
-	_, refusal := r.Admit(r.now, request)
+	_, refusal := submit(&r.Shedder, r.now, request)
 	require.NotNil(r.t, refusal)
 	return refusal
 }
@@ -162,7 +169,7 @@ func TestRandomTraffic(t *testing.T) {
 					group = new(Group)
 				}
 			}
-			ticket, refusal := s.Admit(now, r)
+			ticket, refusal := submit(&s, now, r)
 			if refusal == nil {
 				live = append(live, ticket)
 			} else {
@@ -200,26 +207,4 @@ func TestRandomTraffic(t *testing.T) {
 	s.pool.repay(now + 1000*ms)
 	assert.Equal(t, station{width: 4, levels: []*level{}, spare: s.pool.spare, repaid: now + 1000*ms}, s.pool)
 	assert.Zero(t, s.laneWeight)
-}
-
-func BenchmarkRefusal(b *testing.B) {
-	r, _ := newRig(b)
-	r.admit(r.request("", Never))
-	request := r.request("", 150*ms)
-	for b.Loop() {
-		if _, refusal := r.Admit(r.now, request); refusal == nil {
-			b.Fatal("admitted")
-		}
-	}
-}
-
-func BenchmarkTask(b *testing.B) {
-	var s Shedder
-	now := int64(0)
-	for b.Loop() {
-		now += 1000
-		ticket, _ := s.Admit(now, &Request{EndBy: now + ms, StartBy: Never, Workers: 1})
-		s.Start(now, ticket)
-		s.End(now+500, ticket)
-	}
 }

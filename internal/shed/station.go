@@ -194,7 +194,7 @@ func (st *station) inTheWay(t *Ticket) bool {
 	if l == st.levels[len(st.levels)-1] {
 		l.doomed = 0
 	}
-	if l.doomed <= 0 || !t.hasDeadline() || t.Group != nil && t.Group.started {
+	if l.doomed <= 0 || !t.isSheddable() || t.Group != nil && t.Group.started {
 		return false
 	}
 	l.doomed -= t.cost.mean

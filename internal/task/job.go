@@ -18,6 +18,7 @@ type Job struct {
 	Flags Flags
 
 	state atomic.Uint32 // a Location, plus claimed
+	guard *Guard        // behind a pointer, so that a Job without one stays in its size class
 	// Watch is set while package watch holds the job.
 	Watch atomic.Pointer[Watch]
 }
@@ -72,7 +73,21 @@ func (j *Job) Next(due int64) *Job {
 	next := &Job{Due: due}
 	next.Init(j.Owner, j.Flags, j.parent)
 	next.options = j.options
+	if g := j.Guard(); g != nil {
+		g.Renew(next)
+	}
 	return next
+}
+
+// SetGuard gives a new job a Guard.
+func (j *Job) SetGuard(g *Guard) { j.guard = g }
+
+// Guard returns the Guard of j, which may be nil, or nil.
+func (j *Job) Guard() Guard {
+	if j == nil || j.guard == nil {
+		return nil
+	}
+	return *j.guard
 }
 
 // Is reports whether j, which may be nil, has one of the flags.
@@ -116,6 +131,24 @@ func (j *Job) ParentError() error {
 		return c.Scope.ChildError()
 	}
 	return ContextError(j.parent)
+}
+
+// IsLate reports whether the deadline that a one-shot job was submitted under has ended its context.
+func (j *Job) IsLate() bool {
+	if j.parent == nil || !j.Is(Tied|SharesScope) || j.Is(Repeats) {
+		return false
+	}
+	root := j.parent
+	if c, ok := root.(*Child); ok {
+		root = c.Scope.root
+	}
+	return root.Err() == context.DeadlineExceeded
+}
+
+// IsSubtask reports whether the job ends with a task, of any pool, that submitted it or made its group.
+func (j *Job) IsSubtask() bool {
+	c, ok := j.parent.(*Child)
+	return ok && (!j.Is(SharesScope) || c.Scope.tree != &c.Scope.lock)
 }
 
 // CalledOff returns why a tied job that has been claimed should not start after all, or nil.

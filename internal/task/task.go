@@ -58,8 +58,27 @@ type Engine interface {
 	Accepts(j *Job) bool
 	// Maximum returns the most jobs that can run at once.
 	Maximum() int
+	// Sheds reports whether the pool sheds load, and so needs to know which jobs belong together.
+	Sheds() bool
 	// Now reads the pool's monotonic clock, in nanoseconds. It is never 0.
 	Now() int64
+}
+
+// Guard follows a job from Bind to its end, and can turn it away until it starts. The pool calls it.
+type Guard interface {
+	// Admit takes the place of the pool's.
+	Admit(ctx context.Context, whenFull WhenFull) error
+	// Await takes the place of the pool's, for a wait for room.
+	Await(ctx context.Context, w Wait) error
+	// Held follows Hold, and Pushed comes before Push. They run no user code.
+	Held()
+	Pushed()
+	// Start is called by whoever has claimed the job to run it. On an error the job is dropped with that.
+	Start() error
+	// End comes before the Owner's Finish, and may be repeated.
+	End()
+	// Renew gives a Guard to a job that follows this one.
+	Renew(next *Job)
 }
 
 // WhenFull says what Admit does if there is no room.
@@ -88,6 +107,8 @@ type Wait struct {
 	Ready <-chan struct{}
 	// Abort, which may be nil, fails the wait with ErrAborted.
 	Abort <-chan struct{}
+	// For is the job for which a submitter awaits room, or nil. Its Guard may end the wait.
+	For *Job
 	// Helper is called if the sleeper is a worker and the pool stalls. Without one, the wait then
 	// fails with ErrStalled.
 	Helper Helper
@@ -129,6 +150,7 @@ type Options struct {
 	Name          string
 	Priority      int
 	Timeout       time.Duration
+	MaxWait       time.Duration
 	Policy        reject.Policy
 	OnDrop        func(error)
 	Site          *stacks.Site // the submitter, on a pool with a watchdog

@@ -1,0 +1,307 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/executor/executor/internal/clock"
+	"github.com/executor/executor/internal/lanes"
+	"github.com/executor/executor/internal/shed"
+	"github.com/executor/executor/internal/task"
+)
+
+// WithShedding makes the pool give up work that would miss its deadline, so that in an overload it goes
+// on serving as much as it can. The deadline is that of the context that a future or group is tied to,
+// or a [MaxWait]. A task with neither is never shed, nor is one that finds a free worker.
+//
+// A task is refused at submission where that can be foreseen, and otherwise dropped when a worker reaches
+// it. Either way the error is an [*OverloadError]. A group, a Map or an InvokeAll is admitted or refused
+// whole. Lower [Priority] is shed first, and then the keys and names that ask for more than their share.
+// The pool learns run times by [TaskName], so name the kinds of task that differ.
+//
+// It implies [WithGrowFirst], so that nothing is shed while a worker could be added.
+func WithShedding() Option {
+	return option(func(c *config) {
+		c.shedder, c.describesAll = new(shed.Shedder), true
+		c.growFirst = c.growFirst || !c.keepsOrder
+	})
+}
+
+// MaxWait drops the task with an [*OverloadError] if it has not started d after its submission, or after
+// its due time. A submission that is still waiting for room then fails with that error. It works on any
+// pool, but not for a periodic task. d must be positive.
+func MaxWait(d time.Duration) TaskOption {
+	return func(o *taskOptions) error {
+		if d <= 0 {
+			return badArgument("maximum wait", d, "more than 0")
+		}
+		o.MaxWait = d
+		return nil
+	}
+}
+
+// ErrOverloaded means that [WithShedding] or [MaxWait] gave the task up. It matches [ErrSaturated] too.
+var ErrOverloaded = fmt.Errorf("%w: the task could not start in time", ErrSaturated)
+
+// OverloadError holds the figures behind an [ErrOverloaded], which it matches.
+type OverloadError struct {
+	// Pool is the pool's name.
+	Pool string
+	// Wait is how long the task was expected to wait, or had waited when it was dropped. Allowed is the
+	// longest wait that the pool would have accepted, which in an overload is well short of the deadline.
+	// Run is how long the task was expected to run, or 0 if that is unknown.
+	Wait, Allowed, Run time.Duration
+	// RetryAfter is about how long the pool needs to catch up with what it has been asked to do. Round it
+	// up to whole seconds for the HTTP header.
+	RetryAfter time.Duration
+	// Queued is how many tasks were waiting, and Workers how many could run at once. They are those of a
+	// key or subpool if that was what held the task up.
+	Queued, Workers int
+}
+
+// Error returns the figures on one line.
+func (e *OverloadError) Error() string {
+	round := func(d time.Duration) time.Duration { return d.Round(time.Microsecond) }
+	return fmt.Sprintf("executor: pool %q is overloaded: a wait of %v where %v is allowed, with %d queued for %d workers",
+		e.Pool, round(e.Wait), round(e.Allowed), e.Queued, e.Workers)
+}
+
+// Unwrap returns [ErrOverloaded].
+func (*OverloadError) Unwrap() error { return ErrOverloaded }
+
+// together is the engine of jobs that a pool that sheds admits or refuses as one.
+type together struct {
+	task.Engine
+	group shed.Group
+}
+
+func (e *together) Bind(j *task.Job) error {
+	g := newGuard(j)
+	g.ticket.Group = &e.group
+	err := e.Engine.Bind(j)
+	if g.pool == nil { // it failed before the pool had readied the guard
+		j.SetGuard(nil)
+	}
+	return err
+}
+
+// asOne returns an Executor for n tasks that belong together. engine is e's.
+func asOne(e Executor, engine task.Engine, n int) Executor {
+	if !engine.Sheds() {
+		return e
+	}
+	return &togetherExecutor{e, together{engine, shed.Group{Size: n}}}
+}
+
+type togetherExecutor struct {
+	Executor
+	together together
+}
+
+func (e *togetherExecutor) engine() (task.Engine, error) { return &e.together, nil }
+
+// guards reports whether a task with these options needs a guard, and so has to be a job.
+func (f *fixed) guards(o *task.Options) bool { return f.shedder != nil || o.MaxWait > 0 }
+
+// executeGuarded submits an Execute task as a job.
+func (e *engine) executeGuarded(ctx context.Context, t Task) error {
+	j := new(task.Job)
+	j.Init(task.Func(t.fn), task.Rerunnable, t.ctx.Parent())
+	j.SetOptions(t.options())
+	j.Submitted = t.ctx.Submitted
+	if err := e.guard(j); err != nil {
+		return err
+	}
+	return e.Admit(ctx, j, task.AskPolicy)
+}
+
+// guard is the task.Guard of every job in a pool that sheds, and of a job with MaxWait in any pool.
+type guard struct {
+	self   task.Guard
+	pool   *Pool
+	job    *task.Job
+	ticket shed.Ticket // its StartBy is the end of MaxWait, with or without shedding
+
+	mu    sync.Mutex
+	timer *time.Timer // guarded by mu: for MaxWait
+	over  bool        // guarded by mu: the job has started or ended
+}
+
+func newGuard(j *task.Job) *guard {
+	g := &guard{job: j}
+	g.self = g
+	j.SetGuard(&g.self)
+	return g
+}
+
+// guard gives a job that is being bound its guard, and returns an error if the job is shed.
+func (e *engine) guard(j *task.Job) error {
+	if j.Is(task.Repeats) && j.Options().MaxWait > 0 {
+		return errors.New("executor: MaxWait is not for a periodic task, since dropping a run would end the series")
+	}
+	g, ok := j.Guard().(*guard)
+	if !ok {
+		g = newGuard(j)
+	}
+	g.pool = (*Pool)(e)
+	now, r := e.Now(), &g.ticket.Request
+	r.EndBy, r.StartBy = shed.Never, shed.Never
+	if d := j.Options().MaxWait; d > 0 {
+		r.StartBy = clock.Add(max(now, j.Due), int64(d))
+	}
+	if e.shedder == nil {
+		return nil
+	}
+	r.Name, r.Priority, r.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
+	place := lanes.PlaceOf[shed.Lane](j)
+	r.Lane, r.Limit, r.Weight = place.State, place.Limit, place.Weight
+	if deadline, ok := j.Deadline(); ok && j.Is(task.Tied) {
+		r.EndBy = int64(deadline.Sub(e.shared.Origin))
+	}
+	// A shutdown and an ended context have errors of their own. A delayed task is not in line yet.
+	// To shed what a running task has submitted under its own deadline would waste that task.
+	r.Exempt = j.Is(task.Delayed) || !e.Accepts(j) || j.ParentError() != nil ||
+		r.EndBy != shed.Never && j.IsSubtask() && g.pool.caller() != nil
+	refusal := e.shedder.Judge(now, &g.ticket)
+	if refusal == nil {
+		return nil
+	}
+	if e.counts.Shed.Add(1); r.Group != nil && r.Group.Size > 1 {
+		e.counts.Shed.Add(uint64(r.Group.Size - 1)) // the rest will not be submitted
+	}
+	return (*OverloadError)(refusal)
+}
+
+func (g *guard) Renew(next *task.Job) { _ = (*engine)(g.pool).guard(next) } // a delayed job is not refused
+
+func (g *guard) Admit(ctx context.Context, whenFull task.WhenFull) error {
+	accepted := false // a policy may call runtime.Goexit
+	defer func() {
+		if p := g.pool; accepted || g.job.Location() != task.New {
+			g.startTimer()
+		} else if p.shedder != nil {
+			p.shedder.Withdraw(p.shared.Now(), &g.ticket)
+		}
+	}()
+	g.Pushed()
+	err := g.pool.execute(ctx, taskOf(g.job), whenFull)
+	accepted = err == nil
+	return err
+}
+
+func (g *guard) Await(ctx context.Context, w task.Wait) error {
+	if w.For = nil; g.ticket.StartBy == shed.Never {
+		return g.pool.await(ctx, w)
+	}
+	limited, cancel := context.WithTimeoutCause(ctx, g.timeLeft(), ErrOverloaded)
+	defer cancel()
+	err := g.pool.await(limited, w)
+	if errors.Is(err, ErrOverloaded) && ctx.Err() == nil {
+		g.pool.counts.Expired.Add(1)
+		return g.expiry()
+	}
+	return err
+}
+
+// Held counts a job that a key or subpool holds as waiting there. One that a group's Limit holds is in
+// nobody's way until it is pushed.
+func (g *guard) Held() {
+	if g.ticket.Lane != nil {
+		g.Pushed()
+	}
+	g.startTimer()
+}
+
+func (g *guard) Pushed() {
+	if p := g.pool; p.shedder != nil && !g.job.Is(task.Delayed) {
+		p.shedder.Enter(p.shared.Now(), &g.ticket)
+	}
+}
+
+func (g *guard) Start() error {
+	p := g.pool
+	now := p.shared.Now()
+	if g.stopTimer(); now > g.ticket.StartBy {
+		p.counts.Expired.Add(1)
+		return g.expiry()
+	}
+	if p.shedder != nil {
+		if refusal := p.shedder.Start(now, &g.ticket); refusal != nil {
+			p.counts.Shed.Add(1)
+			return (*OverloadError)(refusal)
+		}
+	}
+	return nil
+}
+
+func (g *guard) End() {
+	if g.stopTimer(); g.pool.shedder != nil {
+		g.pool.shedder.End(g.pool.shared.Now(), &g.ticket)
+	}
+}
+
+func (g *guard) timeLeft() time.Duration {
+	return time.Duration(g.ticket.StartBy - g.pool.shared.Now())
+}
+
+// startTimer follows the job's acceptance, so that the timer finds a job that it can claim.
+func (g *guard) startTimer() {
+	if g.ticket.StartBy == shed.Never {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.over && g.timer == nil {
+		g.timer = time.AfterFunc(g.timeLeft(), g.expire)
+	}
+}
+
+func (g *guard) stopTimer() {
+	if g.ticket.StartBy == shed.Never {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.over = true; g.timer != nil {
+		g.timer.Stop()
+	}
+}
+
+// expire drops the job, unless it has been claimed. A pool that is stopping hands it back instead.
+func (g *guard) expire() {
+	p, cause := g.pool, g.expiry()
+	defer p.pin().unpin()
+	if p.State() < Stopping && p.claimWaiting(g.job) {
+		p.counts.Expired.Add(1)
+		p.drop(taskOf(g.job), cause)
+	}
+}
+
+func (g *guard) expiry() error {
+	p, allowed := g.pool, g.job.Options().MaxWait
+	return &OverloadError{
+		Pool: p.Name(), Wait: allowed - g.timeLeft(), Allowed: allowed, RetryAfter: allowed,
+		Queued: p.queue.len(), Workers: p.settings.Load().maximum,
+	}
+}
+
+// mayStart returns why a job that has been claimed to be run must be dropped instead, or nil.
+func mayStart(j *task.Job) error {
+	if g := j.Guard(); g != nil {
+		return g.Start()
+	}
+	return nil
+}
+
+// noteEnd follows a job's run or drop, before its Owner hears.
+func (p *Pool) noteEnd(j *task.Job) {
+	if g := j.Guard(); g != nil {
+		g.End()
+	}
+	if j.IsLate() {
+		p.counts.Missed.Add(1)
+	}
+}
