@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -26,7 +27,7 @@ type runner struct {
 	outer   []*task.Job   // of the tasks that are waiting beneath that one
 	waiting bool          // it is in awaitOnWorker, or in a task that that runs
 	helping bool          // it is running a task because the pool stalled
-	nextDue time.Duration // until the earliest job that Run found not to be due, or 0
+	nextDue time.Duration // until the next look at the jobs that Run found not to be due, or 0
 }
 
 // marks tells a goroutine which runner it is.
@@ -96,7 +97,7 @@ func (p *Pool) await(ctx context.Context, w task.Wait) error {
 
 func (r *runner) awaitOnWorker(ctx context.Context, w task.Wait) error {
 	stalls := &r.pool.stalls
-	waiter := stalls.Enter(!r.waiting)
+	waiter := stalls.Enter(!r.waiting, w.Eager)
 	if !r.waiting {
 		r.waiting = true
 		defer func() {
@@ -119,7 +120,7 @@ func (r *runner) awaitOnWorker(ctx context.Context, w task.Wait) error {
 	}
 }
 
-// help calls w's Helper, and returns the time until a job that it could not run is due, or 0.
+// help calls w's Helper, and returns the time until a job that it could not run may be due, or 0.
 func (r *runner) help(ctx context.Context, w *task.Wait) time.Duration {
 	defer func(was bool) { r.helping = was }(r.helping)
 	r.helping, r.nextDue = r.helping || !w.Eager, 0
@@ -197,11 +198,11 @@ func (r *runner) Run(j *task.Job) bool {
 	if cause := j.ParentError(); cause != nil {
 		return p.dropJob(j, cause)
 	}
-	if d := p.untilDue(t); d > 0 {
-		if r.nextDue == 0 || d < r.nextDue {
-			r.nextDue = d
+	if j.Is(task.Delayed) {
+		if d := j.NextLook(p.shared.Now()); d > 0 {
+			r.nextDue = min(cmp.Or(r.nextDue, d), d)
+			return false
 		}
-		return false
 	}
 	if p.State() >= Stopping || !p.claimWaiting(j) {
 		return false

@@ -88,14 +88,19 @@ func (p *Pool) claimWaiting(j *task.Job) bool {
 	if !p.queue.claimJob(j) {
 		return false
 	}
+	if j.Location() != task.Held {
+		p.vacate(j)
+	}
+	return true
+}
+
+// vacate frees the place and the ticket of a job that the caller has claimed.
+func (p *Pool) vacate(j *task.Job) {
 	if j.Location() == task.Queued {
 		p.queue.addTombstone(j)
 	}
-	if j.Location() != task.Held {
-		p.releaseTicket()
-		p.releaseLastWorker()
-	}
-	return true
+	p.releaseTicket()
+	p.releaseLastWorker()
 }
 
 // dropJob drops j, unless it has been claimed.

@@ -45,15 +45,14 @@ func (e *engine) Hold(j *task.Job) {
 }
 
 func (e *engine) Push(j *task.Job) bool {
-	refusedFrom := Stopping
-	if j.Is(task.Repeats) && (!e.keepPeriodic || j.Due > e.settings.Load().lastDue) {
+	p, t, refusedFrom := (*Pool)(e), taskOf(j), Stopping
+	if j.Is(task.Repeats) && (p.endsAtShutdown(t) || p.isDueAfterDrain(t)) {
 		refusedFrom = ShuttingDown
 	}
 	if g := j.Guard(); g != nil {
 		g.Pushed()
 	}
-	p := (*Pool)(e)
-	if !p.forceEnqueue(taskOf(j), refusedFrom) {
+	if !p.forceEnqueue(t, refusedFrom) {
 		return false
 	}
 	// Like a new task, it must not wait for a busy worker while there are fewer than core.
@@ -61,6 +60,39 @@ func (e *engine) Push(j *task.Job) bool {
 		p.spawnWorker(toCore)
 	}
 	return true
+}
+
+// Reschedule passes j's ticket on to next, so no blocked submitter takes the room and no worker leaves.
+func (e *engine) Reschedule(j, next *task.Job, h task.Holder) bool {
+	p, t := (*Pool)(e), taskOf(next)
+	defer p.pin().unpin()
+	claimed := false
+	queued := p.queue.replace(j, next, func() bool {
+		if s := p.State(); s >= Stopping || s == ShuttingDown && (p.endsAtShutdown(t) || p.isDueAfterDrain(t)) {
+			return false
+		}
+		if claimed = j.Claim(); claimed && j.Location() == task.Held {
+			p.counts.Force() // which succeeds: the pool was pinned while j kept it alive
+		}
+		return claimed && h.Replace(j, next)
+	})
+	if !claimed {
+		return false
+	}
+	if queued {
+		if g := j.Guard(); g != nil {
+			g.End()
+			next.Guard().Held()
+		}
+		p.afterEnqueue(t)
+		p.stalls.Rescheduled()
+		p.queue.watched.Remove(j) // last, so that the watch on their context goes on
+		return true
+	}
+	p.queue.watched.Remove(j)
+	p.vacate(j)
+	p.drop(taskOf(j), context.Canceled)
+	return false
 }
 
 func (e *engine) Changed() { e.stalls.Changed() }

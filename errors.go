@@ -18,7 +18,7 @@ var (
 	// ErrDiscarded means that a policy or [Pool.Remove] dropped the task.
 	ErrDiscarded = task.ErrDiscarded
 	// ErrGoexit means that a task, hook or factory called [runtime.Goexit].
-	ErrGoexit = errors.New("executor: runtime.Goexit was called")
+	ErrGoexit = task.ErrGoexit
 	// ErrSelfWait means that a task, hook, handler or OnDrop asked to wait for its own pool to terminate,
 	// which the pool cannot do before that code has returned.
 	ErrSelfWait = errors.New("executor: cannot wait for the pool to terminate from code that the pool is running")

@@ -494,6 +494,105 @@ func ExampleScheduledPool_ScheduleWithFixedDelay() {
 	// cancelled: true
 }
 
+// A time that has passed is due at once, so a task that was stored across a restart is not lost.
+func ExampleScheduleAt() {
+	ctx := context.Background()
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	expires := time.Date(2020, time.March, 1, 9, 0, 0, 0, time.UTC)
+	future, err := executor.ScheduleAt(ctx, pool, expires, func(context.Context) (string, error) {
+		return "the offer has expired", nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(future.Get(ctx))
+	// Output: the offer has expired <nil>
+}
+
+func ExampleScheduledPool_ScheduleOn() {
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	nightly, err := pool.ScheduleOn(context.Background(), executor.Daily(3, 0, time.UTC), func(context.Context) error {
+		return nil // compact the database
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("next run at", time.Now().Add(nightly.Delay()).UTC().Round(time.Hour).Format(time.Kitchen))
+	// Output: next run at 3:00AM
+}
+
+// New York's clocks skip 02:30 on 8 March 2026.
+func ExampleDaily() {
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		log.Fatal(err)
+	}
+	daily := executor.Daily(2, 30, newYork)
+	at := time.Date(2026, time.March, 7, 0, 0, 0, 0, newYork)
+	for range 3 {
+		at = daily.Next(at)
+		fmt.Println(at.Format("Jan 2 15:04 MST"))
+	}
+	// Output:
+	// Mar 7 02:30 EST
+	// Mar 8 03:00 EDT
+	// Mar 9 02:30 EDT
+}
+
+// Replicas that start together do not all refresh at the same moment.
+func ExampleJitter() {
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	refresh, err := pool.ScheduleAtFixedRate(context.Background(), time.Hour, time.Hour, func(context.Context) error {
+		return nil // refresh a cache
+	}, executor.Jitter(10*time.Minute))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("due within 70 minutes:", refresh.Delay() < 70*time.Minute)
+	// Output: due within 70 minutes: true
+}
+
+// Each edit puts off the save, so a burst of edits is saved once.
+func ExampleScheduledFuture_Reset() {
+	ctx := context.Background()
+	pool, err := executor.NewScheduled(1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pool.Close()
+	var save *executor.ScheduledFuture[string]
+	for range 3 {
+		if save != nil && save.Reset(time.Minute) {
+			fmt.Println("put off")
+			continue
+		}
+		save, err = executor.Schedule(ctx, pool, time.Minute, func(context.Context) (string, error) { return "saved", nil })
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	save.Reset(0) // the editor is closing
+	fmt.Println(save.Get(ctx))
+	fmt.Println("too late:", !save.Reset(time.Minute))
+	// Output:
+	// put off
+	// put off
+	// saved <nil>
+	// too late: true
+}
+
 // A group's functions may add to it, however small the pool and its queue.
 func ExampleGroup() {
 	ctx := context.Background()

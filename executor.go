@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/executor/executor/internal/counts"
 	"github.com/executor/executor/internal/stall"
@@ -274,13 +273,8 @@ func (p *Pool) releaseTicket() {
 }
 
 // isDue reports whether t may start now.
-func (p *Pool) isDue(t Task) bool { return p.untilDue(t) <= 0 }
-
-func (p *Pool) untilDue(t Task) time.Duration {
-	if j := t.job(); j.Is(task.Delayed) {
-		return time.Duration(j.Due - p.shared.Now())
-	}
-	return 0
+func (p *Pool) isDue(t Task) bool {
+	return !t.job().Is(task.Delayed) || t.job().UntilDue(p.shared.Now()) <= 0
 }
 
 // overtakesQueue reports whether t is due and nothing in the queue is.

@@ -61,7 +61,7 @@ func NewScheduled(core int, opts ...Option) (*ScheduledPool, error) {
 	}
 	q := extras.NewDelay(queue.NewDelay[Task], capacity, c.shared.Origin, func(t Task) extras.Due {
 		if j := t.job(); j.Is(task.Delayed) {
-			return extras.Due{At: j.Due}
+			return extras.Due{At: j.Due, Wall: j.Is(task.WallClock)}
 		}
 		return extras.Due{At: c.shared.Now()}
 	})

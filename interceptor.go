@@ -38,12 +38,7 @@ func (t Task) Periodic() bool { return t.job().Is(task.Repeats) }
 
 // Waited returns, for the task that an interceptor is given, the time from its submission or due time to
 // its start.
-func (t Task) Waited() time.Duration {
-	if t.waitsFrom() == 0 {
-		return 0
-	}
-	return time.Duration(max(t.ctx.Started()-t.waitsFrom(), 0))
-}
+func (t Task) Waited() time.Duration { return t.ctx.Waited() }
 
 var errNextSpent = errors.New("executor: an interceptor may call next only once, and only before it returns")
 

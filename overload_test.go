@@ -284,4 +284,3 @@ func TestSheddingAllowsForWorkersThatLongTasksHold(t *testing.T) {
 		assertFullGoodput(t, fixedGroups, load.Run(1, fixedGroups.at(p, 3, 0, warm), fixedGroups.at(p, 3, warm, simLength(10*time.Second)))[1])
 	})
 }
-

@@ -170,6 +170,20 @@ func (q *runQueue) force(t Task, refusedFrom State) (bool, error) {
 	return t.move(task.Queued) && q.insert(t, true), nil
 }
 
+// replace queues next in place of j, if claim claims j for that, and reports whether it did. It is one step
+// to whoever counts the room or empties the queue.
+func (q *runQueue) replace(j, next *task.Job, claim func() bool) bool {
+	q.gate.Lock()
+	defer q.gate.Unlock()
+	if next.Move(task.Queued); !claim() {
+		return false
+	}
+	if q.insert(taskOf(next), true); j.Location() == task.Queued && q.countTombstone(j) {
+		q.removeTombstones()
+	}
+	return true
+}
+
 // insert reports false only if must is not set. The caller holds gate.
 func (q *runQueue) insert(t Task, must bool) bool {
 	if q.builtIn != nil && (must || !q.holdsBack()) {
@@ -360,15 +374,20 @@ func (q *runQueue) claimJob(j *task.Job) bool {
 	return true
 }
 
-// addTombstone follows the claim of a job that is still queued. Sweeping only when the tombstones are
-// half the queue keeps the cost of each constant, and what they hold in proportion to the live tasks.
-// They gather first if they hold nothing of the user's, or if even a short sweep may be dear.
+// addTombstone follows the claim of a job that is still queued.
 func (q *runQueue) addTombstone(j *task.Job) {
-	const gather = 64
-	n := int(q.tombstones.Add(1))
-	if (n%gather == 0 || q.builtIn != nil && j.HoldsValues()) && 2*n >= q.stored() {
+	if q.countTombstone(j) {
 		q.sweep()
 	}
+}
+
+// countTombstone reports whether it is time for a sweep. Sweeping only when the tombstones are half the
+// queue keeps the cost of each constant, and what they hold in proportion to the live tasks. They gather
+// first if they hold nothing of the user's, or if even a short sweep may be dear.
+func (q *runQueue) countTombstone(j *task.Job) bool {
+	const gather = 64
+	n := int(q.tombstones.Add(1))
+	return (n%gather == 0 || q.builtIn != nil && j.HoldsValues()) && 2*n >= q.stored()
 }
 
 func (q *runQueue) sweep() {

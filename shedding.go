@@ -124,6 +124,7 @@ type guard struct {
 	pool   *Pool
 	job    *task.Job
 	ticket shed.Ticket // its StartBy is the end of MaxWait, with or without shedding
+	byWall bool        // MaxWait counts from a time on the wall clock, and StartBy is only a forecast
 
 	mu    sync.Mutex
 	timer *time.Timer // guarded by mu: for MaxWait
@@ -150,7 +151,8 @@ func (e *engine) guard(j *task.Job) error {
 	now, r := e.Now(), &g.ticket.Request
 	r.EndBy, r.StartBy = shed.Never, shed.Never
 	if d := j.Options().MaxWait; d > 0 {
-		r.StartBy = clock.Add(max(now, j.Due), int64(d))
+		due := j.DueOn(&e.shared)
+		r.StartBy, g.byWall = clock.Add(max(now, due), int64(d)), j.Is(task.WallClock) && due > now
 	}
 	if e.shedder == nil {
 		return nil
@@ -196,14 +198,17 @@ func (g *guard) Await(ctx context.Context, w task.Wait) error {
 	if w.For = nil; g.ticket.StartBy == shed.Never {
 		return g.pool.await(ctx, w)
 	}
-	limited, cancel := context.WithTimeoutCause(ctx, g.timeLeft(), ErrOverloaded)
-	defer cancel()
-	err := g.pool.await(limited, w)
-	if errors.Is(err, ErrOverloaded) && ctx.Err() == nil {
-		g.pool.counts.Expired.Add(1)
-		return g.expiry()
+	for {
+		limited, cancel := context.WithTimeoutCause(ctx, g.nextLook(), ErrOverloaded)
+		err := g.pool.await(limited, w)
+		if cancel(); !errors.Is(err, ErrOverloaded) || ctx.Err() != nil {
+			return err
+		}
+		if g.timeLeft() <= 0 {
+			g.pool.counts.Expired.Add(1)
+			return g.expiry()
+		}
 	}
-	return err
 }
 
 // Held counts a job that a key or subpool holds as waiting there. One that a group's Limit holds is in
@@ -224,7 +229,7 @@ func (g *guard) Pushed() {
 func (g *guard) Start() error {
 	p := g.pool
 	now := p.shared.Now()
-	if g.stopTimer(); now > g.ticket.StartBy {
+	if g.stopTimer(); g.timeLeftAt(now) < 0 {
 		p.counts.Expired.Add(1)
 		return g.expiry()
 	}
@@ -243,8 +248,21 @@ func (g *guard) End() {
 	}
 }
 
-func (g *guard) timeLeft() time.Duration {
-	return time.Duration(g.ticket.StartBy - g.pool.shared.Now())
+func (g *guard) timeLeft() time.Duration { return g.timeLeftAt(g.pool.shared.Now()) }
+
+func (g *guard) timeLeftAt(now int64) time.Duration {
+	if g.byWall {
+		return time.Duration(clock.Add(int64(g.job.UntilDue(now)), int64(g.job.Options().MaxWait)))
+	}
+	return time.Duration(g.ticket.StartBy - now)
+}
+
+// nextLook returns how long a timer for MaxWait may sleep.
+func (g *guard) nextLook() time.Duration {
+	if g.byWall {
+		return min(g.timeLeft(), clock.WallCheck)
+	}
+	return g.timeLeft()
 }
 
 // startTimer follows the job's acceptance, so that the timer finds a job that it can claim.
@@ -255,7 +273,9 @@ func (g *guard) startTimer() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.over && g.timer == nil {
-		g.timer = time.AfterFunc(g.timeLeft(), g.expire)
+		g.timer = time.AfterFunc(g.nextLook(), g.expire)
+	} else if !g.over {
+		g.timer.Reset(g.nextLook())
 	}
 }
 
@@ -272,6 +292,10 @@ func (g *guard) stopTimer() {
 
 // expire drops the job, unless it has been claimed. A pool that is stopping hands it back instead.
 func (g *guard) expire() {
+	if g.timeLeft() > 0 { // by the wall clock
+		g.startTimer()
+		return
+	}
 	p, cause := g.pool, g.expiry()
 	defer p.pin().unpin()
 	if p.State() < Stopping && p.claimWaiting(g.job) {

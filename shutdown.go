@@ -24,13 +24,16 @@ func (p *Pool) Shutdown() {
 		d.OnShutdown(false)
 	}
 	if p.dueOrder {
-		p.remove(func(t Task) bool {
-			if t.job().Is(task.Repeats) {
-				return !p.keepPeriodic
-			}
-			return p.dropDelayed && !p.isDue(t)
-		}, ErrShutdown, asked)
+		p.remove(p.endsAtShutdown, ErrShutdown, asked)
 	}
+}
+
+// endsAtShutdown reports whether a scheduled pool's Shutdown drops t.
+func (p *Pool) endsAtShutdown(t Task) bool {
+	if t.job().Is(task.Repeats) {
+		return !p.keepPeriodic
+	}
+	return p.dropDelayed && !p.isDue(t)
 }
 
 // ShutdownNow is Shutdown, but it also cancels the running tasks' contexts and drops the waiting
@@ -145,11 +148,17 @@ func (p *Pool) dropDueAfterDeadline(ctx context.Context) error {
 	}
 	lastDue := int64(deadline.Sub(p.shared.Origin))
 	_, _ = p.update(func(s *settings) { s.lastDue = min(s.lastDue, lastDue) }) // which is valid
-	late := p.remove(func(t Task) bool { return !p.isDue(t) && t.job().Due > lastDue }, ErrShutdown, unasked)
+	late := p.remove(p.isDueAfterDrain, ErrShutdown, unasked)
 	if len(late) == 0 {
 		return nil
 	}
 	return fmt.Errorf("%w: dropped %d tasks that were due after the deadline: %w", ErrShutdown, len(late), context.DeadlineExceeded)
+}
+
+// isDueAfterDrain reports whether t falls due only after the deadline of a Drain.
+func (p *Pool) isDueAfterDrain(t Task) bool {
+	j := t.job()
+	return j.Is(task.Delayed) && j.DueOn(&p.shared) > p.settings.Load().lastDue && !p.isDue(t)
 }
 
 // tryTerminate is the one way to Terminated. That takes a shutdown, no unfinished task, no worker and no

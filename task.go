@@ -164,6 +164,9 @@ func (p *Pool) bind(c *task.Context) error {
 	if (o.CatchUp || o.StopOnFailure) && !c.Job().Is(task.Repeats) {
 		return errors.New("executor: CatchUp and StopOnFailure are for periodic tasks")
 	}
+	if o.Jitter > 0 && !c.Job().Is(task.Delayed) {
+		return errors.New("executor: Jitter is for delayed and periodic tasks")
+	}
 	if o.Policy != nil {
 		return p.checkPolicy(o.Policy)
 	}
@@ -226,7 +229,8 @@ func OnDrop(fn func(error)) TaskOption {
 	}
 }
 
-// CatchUp makes a fixed-rate task make up every run that it missed, instead of merging them into one.
+// CatchUp makes a task with a fixed rate or a calendar make up every run that it missed, instead of
+// merging them into one.
 func CatchUp() TaskOption {
 	return func(o *taskOptions) error {
 		o.CatchUp = true

@@ -76,21 +76,12 @@ func (p *Pool) observe(o *observer) (stop func(), err error) {
 }
 
 // isTimed reports whether t has a time to count from, and somebody wants to know.
-func (p *Pool) isTimed(t Task) bool { return p.settings.Load().observers != nil && t.waitsFrom() != 0 }
-
-// waitsFrom returns when t was due, or else was submitted, or 0 if nobody read the clock then.
-func (t Task) waitsFrom() int64 {
-	if j := t.job(); j.Is(task.Delayed) {
-		return j.Due
-	}
-	if t.ctx == nil {
-		return 0
-	}
-	return t.ctx.Submitted
+func (p *Pool) isTimed(t Task) bool {
+	return p.settings.Load().observers != nil && t.ctx.WaitsFrom(&p.shared) != 0
 }
 
 func (p *Pool) notifyObservers(t Task, began, ended int64, outcome Outcome, err error) {
-	timing := Timing{t.Name(), time.Duration(max(began-t.waitsFrom(), 0)), time.Duration(ended - began), outcome, err}
+	timing := Timing{t.Name(), time.Duration(max(began-t.ctx.WaitsFrom(&p.shared), 0)), time.Duration(ended - began), outcome, err}
 	observers := p.settings.Load().observers
 	p.protectEach(t, 0, len(observers), func(i int) {
 		if o := observers[i]; o.only == nil || o.only(t.job()) {

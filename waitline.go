@@ -5,7 +5,6 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/internal/task"
@@ -150,8 +149,8 @@ func (p *Pool) mustLineUp(ctx context.Context, t Task, whenFull task.WhenFull) b
 // awaitRoom admits t once there is room, or beyond the capacity if only the caller's own return could
 // make any. If that coincides with the end of ctx, admission wins.
 func (p *Pool) awaitRoom(ctx context.Context, t Task) error {
-	if d := p.untilDue(t); d > 0 { // once it is due, a free worker is room enough
-		defer time.AfterFunc(d, p.capacityChanged).Stop()
+	if j := t.job(); j.Is(task.Delayed) { // once it is due, a free worker is room enough
+		defer j.AtEachLook(&p.shared, p.capacityChanged)()
 	}
 	defer p.tryTerminate()
 	for again := false; ; again = true {

@@ -44,13 +44,8 @@ func NewDelay[T any](capacity int, due func(T) time.Time) *Delay[T] {
 // isMonotonic reports whether t has a monotonic reading, which is all that Round(0) takes away.
 func isMonotonic(t time.Time) bool { return t != t.Round(0) }
 
-const (
-	// wallCheck is the longest sleep while an item goes by the wall clock. Timers go by the monotonic
-	// clock, and nothing tells a process that the two have moved apart.
-	wallCheck = int64(15 * time.Second)
-	// wakeAgain is how long a due item waits for the taker that was woken for it, before another is.
-	wakeAgain = int64(time.Millisecond)
-)
+// wakeAgain is how long a due item waits for the taker that was woken for it, before another is.
+const wakeAgain = int64(time.Millisecond)
 
 // rearm sets the alarm for the takers that sleep, and reports whether one should be woken now. The
 // caller holds mu.
@@ -62,7 +57,7 @@ func (q *sorted[T]) rearm() (wake bool) {
 	}
 	_, at := q.first()
 	if len(q.heaps[byWall].entries) > 0 {
-		at = min(at, a.now+wallCheck)
+		at = min(at, a.now+int64(clock.WallCheck))
 	}
 	if a.overdue && !a.reached(at) {
 		a.stop()

@@ -7,6 +7,10 @@ import (
 	"time"
 )
 
+// WallCheck is the longest sleep for a time on the wall clock. Timers go by the monotonic clock, and
+// nothing tells a process that the two have moved apart.
+const WallCheck = 15 * time.Second
+
 // stepped is the sum of all steps, in nanoseconds.
 var stepped atomic.Int64
 

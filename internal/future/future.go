@@ -151,7 +151,7 @@ func (c *Core) Await(ctx context.Context, helper task.Helper, eager bool) error 
 // Join is Get, but if ctx is that of the calling goroutine's task it runs the job at once.
 func (c *Core) Join(ctx context.Context) error {
 	j := c.Job()
-	if j == nil || j.Claimed() || j.Is(task.Repeats) || ctx.Err() != nil || c.Engine.TaskIn(ctx) == nil {
+	if j == nil || j.Claimed() && !j.Is(task.Delayed) || j.Is(task.Repeats) || ctx.Err() != nil || c.Engine.TaskIn(ctx) == nil {
 		return c.Get(ctx)
 	}
 	r := c.Engine.Caller()
@@ -189,6 +189,20 @@ func (c *Core) dropIfParentEnded() {
 func (c *Core) Cancel() bool {
 	c.dropIfParentEnded()
 	return c.abort(context.Canceled, true)
+}
+
+// Reset makes a job that is still waiting due at a time on the pool's clock. It returns the job that takes
+// its place, or nil.
+func (c *Core) Reset(due int64) *task.Job {
+	c.dropIfParentEnded()
+	var tried *task.Job
+	for j := c.Job(); j != nil && j != tried; j = c.Job() { // another call may have replaced it
+		if next := j.Next(due, false); c.Engine.Reschedule(j, next, c) {
+			return next
+		}
+		tried = j
+	}
+	return nil
 }
 
 // Abandon settles a future whose parent has ended with that error, without waiting for a running job.

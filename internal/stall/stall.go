@@ -35,6 +35,7 @@ type Detector struct {
 
 	mu       sync.Mutex
 	sleepers list.List[*Waiter] // guarded by mu
+	moves    uint64             // guarded by mu: calls of Rescheduled while there were waiters
 }
 
 const (
@@ -50,6 +51,8 @@ type Waiter struct {
 
 	node  list.Node[*Waiter] // guarded by the Detector's mu
 	tried uint64             // guarded by the Detector's mu: 1 + the changes before it was last told to help
+	moves uint64             // guarded by the Detector's mu: the moves that it has been told of
+	eager bool
 }
 
 // Suspect counts a goroutine that is about to sleep, until Clear. If it may sleep without finding out
@@ -111,14 +114,14 @@ func (d *Detector) identifyAll() {
 }
 
 // Enter is for a suspect that has proved to be a worker. If that is not yet in a wait, it counts as in one
-// until Leave.
-func (d *Detector) Enter(outermost bool) *Waiter {
+// until Leave. An eager waiter helps without waiting for a stall.
+func (d *Detector) Enter(outermost, eager bool) *Waiter {
 	if outermost {
 		d.waiters.Add(1)
 	}
 	d.outsiders.Store(0)
 	d.identifyAll()
-	w := &Waiter{Stalled: make(chan struct{}, 1)}
+	w := &Waiter{Stalled: make(chan struct{}, 1), eager: eager}
 	w.node.Value = w
 	return w
 }
@@ -132,6 +135,7 @@ func (d *Detector) Sleep(w *Waiter) {
 	defer d.mu.Unlock()
 	d.sleepers.PushBack(&w.node)
 	d.asleep.Add(1)
+	d.tellOfMoves(w)
 	d.check()
 }
 
@@ -161,6 +165,27 @@ func (d *Detector) changed() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.check()
+	}
+}
+
+// Rescheduled follows a change of a job's due time, for which an eager waiter may have set a timer.
+func (d *Detector) Rescheduled() {
+	if d.waiters.Load() == 0 {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.moves++
+	for w := range d.sleepers.All() {
+		d.tellOfMoves(w)
+	}
+}
+
+// tellOfMoves is for the holder of mu.
+func (d *Detector) tellOfMoves(w *Waiter) {
+	if w.eager && w.moves != d.moves {
+		w.moves = d.moves
+		w.Nudge()
 	}
 }
 

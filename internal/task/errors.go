@@ -10,6 +10,7 @@ import (
 var (
 	ErrSaturated = errors.New("executor: pool is saturated")
 	ErrShutdown  = errors.New("executor: pool has shut down")
+	ErrGoexit    = errors.New("executor: runtime.Goexit was called")
 	ErrDiscarded = errors.New("executor: task was discarded")
 )
 

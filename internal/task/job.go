@@ -12,7 +12,7 @@ import (
 type Job struct {
 	Context
 	Owner Owner
-	// Due is when a Delayed job may start, on the pool's clock.
+	// Due is when a Delayed job may start, on the pool's clock unless the job has the flag WallClock.
 	Due int64
 	// Flags is fixed once the job is admitted.
 	Flags Flags
@@ -33,13 +33,14 @@ type Watch struct {
 }
 
 // Flags tell the engine what it needs to know of a job's feature.
-type Flags uint8
+type Flags uint16
 
 // The flags.
 const (
 	Tied          Flags = 1 << iota // it is dropped if its parent context ends before it starts
 	SharesScope                     // its context ends with its parent's Scope, and not with its own run
 	Delayed                         // it may not start before Due
+	WallClock                       // Due is in Unix nanoseconds
 	Repeats                         // it is one run of a series, whose errors go to the failure handler
 	NoEvict                         // no policy may evict it
 	AfterShutdown                   // it is admitted after Shutdown too, until ShutdownNow
@@ -68,11 +69,12 @@ func (j *Job) Init(owner Owner, flags Flags, parent context.Context) {
 	j.Owner, j.Flags, j.job, j.parent = owner, flags, j, parent
 }
 
-// Next returns a new job like j, for another run or another due time.
-func (j *Job) Next(due int64) *Job {
-	next := &Job{Due: due}
+// Next returns a new job like j, for another run or another due time. It takes the arguments of SetDue.
+func (j *Job) Next(at int64, wall bool) *Job {
+	next := new(Job)
 	next.Init(j.Owner, j.Flags, j.parent)
 	next.options = j.options
+	next.SetDue(at, wall)
 	if g := j.Guard(); g != nil {
 		g.Renew(next)
 	}

@@ -34,6 +34,10 @@ type Engine interface {
 	// Push sends a held job to the pool, however full that is. It reports false, and the job stays
 	// held, if the pool's shutdown forbids that. Push runs no user code, so the caller may hold a lock.
 	Push(j *Job) bool
+	// Reschedule claims a Delayed job that is waiting and, if h accepts the change, gives its place to the
+	// new job next. Otherwise it drops j as cancelled. It reports whether next took the place, and does
+	// nothing if j has been claimed or the pool's shutdown forbids next.
+	Reschedule(j, next *Job, h Holder) bool
 	// Drop ends an accepted job without running it, unless it has been claimed, and reports whether it
 	// did. It calls the Owner's Finish and user code.
 	Drop(j *Job, cause error) bool
@@ -79,6 +83,13 @@ type Guard interface {
 	End()
 	// Renew gives a Guard to a job that follows this one.
 	Renew(next *Job)
+}
+
+// Holder is whatever leads to a job while it waits, such as a future.
+type Holder interface {
+	// Replace makes it lead to next in place of j, or reports false if it has been cancelled. It runs under
+	// a lock of the pool's.
+	Replace(j, next *Job) bool
 }
 
 // WhenFull says what Admit does if there is no room.
@@ -154,6 +165,7 @@ type Options struct {
 	Policy        reject.Policy
 	OnDrop        func(error)
 	Site          *stacks.Site // the submitter, on a pool with a watchdog
+	Jitter        time.Duration
 	CatchUp       bool
 	StopOnFailure bool
 }
