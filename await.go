@@ -156,6 +156,12 @@ func sleep(ctx context.Context, w *task.Wait, interrupt <-chan struct{}) error {
 	case done == nil && w.Abort == nil && interrupt == nil:
 		<-w.Ready
 		return nil
+	case done == nil && w.Abort == nil:
+		select {
+		case <-w.Ready:
+			return nil
+		case <-interrupt:
+		}
 	default:
 		select {
 		case <-w.Ready:
@@ -188,7 +194,7 @@ func received(c <-chan struct{}) bool {
 func (r *runner) Run(j *task.Job) bool {
 	p, t := r.pool, taskOf(j)
 	if j.Location() == task.New && !p.blocked.isEmpty() { // its submitter waits for room that will not come
-		p.blocked.serveJob(j, func(blockedTask) answer {
+		p.blocked.serve(j, func(blockedTask) answer {
 			if p.overflow(t) != nil {
 				return shutDown
 			}

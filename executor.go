@@ -44,7 +44,9 @@ type Pool struct {
 	blocked  waitLine
 	stalls   stall.Detector
 	pins     pins
-	callers  callers
+
+	lastRefusal atomic.Pointer[saturatedError]
+	callers     callers
 
 	mainLock sync.Mutex
 	workers  workerSet // guarded by mainLock

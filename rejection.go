@@ -12,8 +12,19 @@ import (
 )
 
 // reject lets the policy decide about a task for which the pool has no room.
-func (p *Pool) reject(ctx context.Context, t Task) error {
-	return (&submission{pool: p, task: t}).askPolicy(ctx)
+func (p *Pool) reject(ctx context.Context, t Task) (err error) {
+	switch p.policyFor(t) { // the two that a server meets all the time need no Submission
+	case reject.Abort():
+		err = p.saturated()
+	case reject.Block():
+		err = p.awaitRoom(ctx, t)
+	default:
+		return (&submission{pool: p, task: t}).askPolicy(ctx)
+	}
+	if err != nil {
+		p.counts.Rejected.Add(1)
+	}
+	return err
 }
 
 // rejectFromLane is reject for a job for which a key or subpool has no room.
@@ -135,8 +146,16 @@ func (s *submission) Saturated() error {
 	return s.pool.saturated()
 }
 
+// saturated describes the full pool. Under overload the figures seldom change, so refusals share an error.
 func (p *Pool) saturated() error {
-	return &saturatedError{p.Name(), p.ctl.workers(), p.settings.Load().maximum, p.queue.len(), p.queue.cap()}
+	now := saturatedError{p.Name(), p.ctl.workers(), p.settings.Load().maximum, p.queue.len(), p.queue.cap()}
+	last := p.lastRefusal.Load()
+	if last == nil || *last != now {
+		last = new(saturatedError)
+		*last = now
+		p.lastRefusal.Store(last)
+	}
+	return last
 }
 
 func (s *submission) Retry() (bool, error) {

@@ -72,7 +72,7 @@ func (p *Pool) Stats() Stats {
 		QueueLen:            queued,
 		QueueCap:            p.queue.cap(),
 		HeldCount:           lanes.Held(p.pins.dependents()),
-		BlockedSubmitters:   int(p.blocked.len.Load()),
+		BlockedSubmitters:   p.blocked.len(),
 		RejectedTaskCount:   p.counts.Rejected.Load(),
 		DroppedTaskCount:    p.counts.Dropped.Load(),
 		ShedTaskCount:       p.counts.Shed.Load(),

@@ -3,9 +3,8 @@ package executor
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
+	"github.com/executor/executor/internal/countlock"
 	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/internal/task"
 )
@@ -13,14 +12,13 @@ import (
 // waitLine holds the submitters that wait for room, oldest first. Whoever makes room admits the first
 // one's task on its behalf, so a newcomer cannot take the room while it wakes.
 //
-// No wake-up is lost: a submitter joins the line and then calls capacityChanged, and the other side
-// makes its change and then does the same.
+// No wake-up is lost: the first submitter joins the line and then calls capacityChanged, and the other
+// side makes its change and then does the same.
 type waitLine struct {
-	len atomic.Int32 // written under mu
-	_   park.Pad
-
-	mu   sync.Mutex
+	_    park.Pad
+	mu   countlock.Lock         // counts the submitters in line
 	line park.Line[blockedTask] // guarded by mu
+	_    park.Pad
 }
 
 type blockedTask struct {
@@ -39,68 +37,69 @@ const (
 	shutDown
 )
 
-func (l *waitLine) isEmpty() bool { return l.len.Load() == 0 }
+func (l *waitLine) len() int      { return int(l.mu.Count()) }
+func (l *waitLine) isEmpty() bool { return l.mu.Count() == 0 }
 
-func (l *waitLine) join(b blockedTask, atFront bool) *park.Sleeper[blockedTask] {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	s := l.line.New()
+// join puts a submitter in line, and reports whether it is the first.
+func (l *waitLine) join(b blockedTask, atFront bool) (s *park.Sleeper[blockedTask], isFirst bool) {
+	n := l.mu.Lock()
+	defer l.mu.Unlock(n + 1)
+	s = l.line.New()
 	s.Value = b
 	l.line.Push(s, atFront)
-	l.len.Add(1)
-	return s
+	return s, n == 0 || atFront
 }
 
-func (l *waitLine) leave(s *park.Sleeper[blockedTask]) answer {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	a := s.Value.answer
+// leave ends a submitter's wait, however that ended, and returns its answer.
+func (l *waitLine) leave(s *park.Sleeper[blockedTask], woken bool) answer {
+	n := l.mu.Lock()
 	if l.line.Remove(s) {
-		l.len.Add(-1)
+		n--
+	} else if !woken { // the wake-up is on its way
+		l.mu.Unlock(n)
+		<-s.C()
+		n = l.mu.Lock()
 	}
+	defer l.mu.Unlock(n)
+	a := s.Value.answer
 	l.line.Release(s)
 	return a
 }
 
-// serve answers the submitters in order, for as long as ask has an answer that lets the next go on.
-func (l *waitLine) serve(ask func(blockedTask) answer) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for s := l.line.Front(); s != nil; s = l.line.Front() {
-		if !l.tell(s, ask(s.Value)) || s.Value.answer == mustPlace {
+// serve asks about the submitter of j, or if j is nil the first, and returns the answer. If that ends the
+// wait it wakes the submitter, but only after unlocking, because that takes longer than all the rest.
+func (l *waitLine) serve(j *task.Job, ask func(blockedTask) answer) (a answer) {
+	var s *park.Sleeper[blockedTask]
+	n := l.mu.Lock()
+	defer func() {
+		if a == keepWaiting {
+			l.mu.Unlock(n)
 			return
 		}
-	}
-}
-
-// serveJob is serve for the submitter of j alone, wherever it is in line.
-func (l *waitLine) serveJob(j *task.Job, ask func(blockedTask) answer) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for s := range l.line.All() {
-		if s.Value.task.job() == j {
-			l.tell(s, ask(s.Value))
-			return
+		s.Value.answer = a
+		l.line.Remove(s)
+		l.mu.Unlock(n - 1)
+		s.Wake()
+	}()
+	for s = range l.line.All() {
+		if j == nil || s.Value.task.job() == j {
+			return ask(s.Value)
 		}
 	}
-}
-
-// tell reports whether the answer ended the wait. The caller holds mu.
-func (l *waitLine) tell(s *park.Sleeper[blockedTask], a answer) bool {
-	if a == keepWaiting {
-		return false
-	}
-	s.Value.answer = a
-	l.line.Remove(s)
-	l.len.Add(-1)
-	s.Wake()
-	return true
+	return keepWaiting
 }
 
 // capacityChanged follows anything that may let a blocked submitter in, or keep it out for good.
 func (p *Pool) capacityChanged() {
 	if !p.blocked.isEmpty() {
-		p.blocked.serve(p.answerBlocked)
+		p.serveBlocked()
+	}
+}
+
+// serveBlocked answers the submitters in order. One that has to start a worker serves the next itself.
+func (p *Pool) serveBlocked() {
+	for a := queued; (a == queued || a == shutDown) && !p.blocked.isEmpty(); {
+		a = p.blocked.serve(nil, p.answerBlocked)
 	}
 }
 
@@ -127,23 +126,22 @@ func (p *Pool) answerBlocked(b blockedTask) answer {
 	return keepWaiting
 }
 
-// mustLineUp lets the blocked submitters in first, and reports whether a newcomer must go behind those
-// that are left instead of trying for room.
+// mustLineUp reports whether a newcomer must go behind the blocked submitters instead of trying for room.
+// One that would not wait may try, once they have had their turn, or it would be refused while there is room.
 func (p *Pool) mustLineUp(ctx context.Context, t Task, whenFull task.WhenFull) bool {
-	// One that would not wait may try, or it would be refused while there is room.
-	if policy, ok := p.policyFor(t).(interface{ Waits() bool }); ctx.Err() != nil ||
-		whenFull != task.WaitForRoom && (whenFull != task.AskPolicy || !ok || !policy.Waits()) {
-		p.capacityChanged()
-		return false
+	waits := whenFull == task.WaitForRoom
+	if policy, ok := p.policyFor(t).(interface{ Waits() bool }); ok && whenFull == task.AskPolicy {
+		waits = policy.Waits()
+	}
+	switch c := p.ctl.load(); {
+	case !waits || ctx.Err() != nil || !c.isRunning():
+	case len(p.factories) > 0 && c.workers() < p.settings.Load().maximum: // a factory failed them, and may have recovered
+	case p.dueOrder && p.isDue(t): // it needs a free worker, not the room that they wait for
+	default:
+		return true
 	}
 	p.capacityChanged()
-	switch c := p.ctl.load(); {
-	case p.blocked.isEmpty() || c.state() != Running:
-		return false
-	case len(p.factories) > 0 && c.workers() < p.settings.Load().maximum:
-		return false // a factory failed them, and may have recovered
-	}
-	return !p.dueOrder || !p.isDue(t) // one that is due needs a free worker, not the room that they wait for
+	return false
 }
 
 // awaitRoom admits t once there is room, or beyond the capacity if only the caller's own return could
@@ -154,11 +152,13 @@ func (p *Pool) awaitRoom(ctx context.Context, t Task) error {
 	}
 	defer p.tryTerminate()
 	for again := false; ; again = true {
-		s := p.blocked.join(blockedTask{task: t, mayGrow: !again || len(p.factories) == 0}, again)
-		p.capacityChanged()
+		s, isFirst := p.blocked.join(blockedTask{task: t, mayGrow: !again || len(p.factories) == 0}, again)
+		if isFirst {
+			p.capacityChanged()
+		}
 		p.stalls.Changed()
 		err := p.await(ctx, task.Wait{Ready: s.C(), Abort: t.job().Abandoned(), For: t.job()})
-		switch p.blocked.leave(s) {
+		switch p.blocked.leave(s, err == nil) {
 		case queued:
 			return nil
 		case shutDown:

@@ -53,9 +53,12 @@ type Func func(ctx context.Context, s Submission) error
 func (f Func) Reject(ctx context.Context, s Submission) error { return f(ctx, s) }
 
 // Abort fails the submission with executor.ErrSaturated. It is the default.
-func Abort() Policy {
-	return Func(func(_ context.Context, s Submission) error { return s.Saturated() })
-}
+func Abort() Policy { return abort{} }
+
+// abort is comparable, so that a pool can refuse a task without making a Submission.
+type abort struct{}
+
+func (abort) Reject(_ context.Context, s Submission) error { return s.Saturated() }
 
 // CallerRuns runs the task on the submitter's goroutine, which slows the submitter down. The task
 // is outside the pool's bound, its hooks and its completed count.
