@@ -119,6 +119,10 @@ func (e *engine) TaskIn(ctx context.Context) *task.Context {
 
 func (e *engine) Attach(d task.Dependent) (detach func()) {
 	n := e.pins.attach(d)
+	if !e.ctl.load().isRunning() {
+		e.mainLock.Lock() // waits for a tryTerminate that has not seen the pin, whose verdict Accepts then gives
+		defer e.mainLock.Unlock()
+	}
 	return func() {
 		e.pins.detach(n)
 		(*Pool)(e).tryTerminate()

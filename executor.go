@@ -166,7 +166,11 @@ func (p *Pool) admit(t Task) (bool, error) {
 	return false, nil
 }
 
-func (p *Pool) accepts(t Task) bool { return p.ctl.load().isRunning() || p.State() < t.refusedFrom() }
+func (p *Pool) accepts(t Task) bool { return p.ctl.load().isRunning() || p.acceptsAfterShutdown(t) }
+
+func (p *Pool) acceptsAfterShutdown(t Task) bool {
+	return p.State() < t.refusedFrom() && !p.counts.Closed()
+}
 
 func (p *Pool) takeTicket(t Task) bool {
 	maximum, capacity := p.settings.Load().maximum, p.queue.capacity()

@@ -87,8 +87,11 @@ func (c *Counts) Returned() (n int64) {
 // Close makes every later Take fail, if no ticket is out. It reports whether the counts are closed.
 func (c *Counts) Close() bool {
 	n := c.Returned()
-	return c.taken.CompareAndSwap(n, n|closed) || c.taken.Load() >= closed
+	return c.taken.CompareAndSwap(n, n|closed) || c.Closed()
 }
+
+// Closed reports whether Close has succeeded.
+func (c *Counts) Closed() bool { return c.taken.Load() >= closed }
 
 // Release gives back the ticket of a task that has not run.
 func (c *Counts) Release() { c.shards[0].released.Add(1) }
