@@ -20,6 +20,8 @@ type Executor interface {
 	Name() string
 	// Stats is [Pool.Stats].
 	Stats() Stats
+	// Running is [Pool.Running].
+	Running() []RunningTask
 	// Observe is [Pool.Observe].
 	Observe(fn func(Timing)) (stop func(), err error)
 

@@ -16,11 +16,8 @@ import (
 	"github.com/executor/executor/reject"
 )
 
-// listed is a pool of either kind.
-type listed interface{ Running() []executor.RunningTask }
-
 // runningAtRest returns what is running once every other goroutine of the bubble is blocked.
-func runningAtRest(p listed) []executor.RunningTask {
+func runningAtRest(p executor.Executor) []executor.RunningTask {
 	synctest.Wait()
 	return p.Running()
 }
@@ -83,7 +80,7 @@ func TestRunningLeavesOutATaskWhoseFutureHasSettled(t *testing.T) {
 }
 
 func TestRunningIncludes(t *testing.T) {
-	names := func(p listed) (names []string) {
+	names := func(p executor.Executor) (names []string) {
 		for _, task := range runningAtRest(p) {
 			names = append(names, fmt.Sprint(task.Name, "@", task.Worker))
 		}
@@ -197,4 +194,30 @@ func TestDrainNamesTheTasksThatOutlastIt(t *testing.T) {
 func TestRunningOfAPoolThatNoConstructorMade(t *testing.T) {
 	assert.Empty(t, new(executor.Pool).Running())
 	assert.Empty(t, (*executor.ScheduledPool)(nil).Running())
+}
+
+func TestRunningKnowsKeysAndSubpools(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reports, opts := watchdogOf(t, time.Minute)
+		p := newPool(t, 4, 4, 10, opts...)
+		sub := accepted(executor.NewSubpool(p, 2))(t)
+		keyed := newIntKeyed(t, sub, 10)
+		g := occupy(t, p, 1)
+		for _, key := range []int{7, 8, 8, 8, 7, 9} {
+			elapse(time.Second)
+			require.NoError(t, keyed.Execute(bg, key, g.wait))
+		}
+		seven, eight := executor.RunningTask{Key: "7", Worker: 2, Age: 5 * time.Second}, executor.RunningTask{Key: "8", Worker: 3, Age: 4 * time.Second}
+		assert.Equal(t, []executor.RunningTask{{Worker: 1, Age: 6 * time.Second}, seven, eight}, runningAtRest(p))
+		assert.Equal(t, []executor.RunningTask{seven, eight}, sub.Running())
+		assert.Equal(t, []executor.RunningTask{eight}, keyed.For(8).Running())
+		assert.Empty(t, keyed.For(9).Running())
+		assert.Equal(t, []executor.KeyLoad{{Key: "8", Running: 1, Waiting: 2}, {Key: "7", Running: 1, Waiting: 1}}, executor.BusiestKeys(p, 2))
+		assert.Empty(t, executor.BusiestKeys(p, -1))
+		assert.Empty(t, executor.BusiestKeys(nil, 1))
+
+		elapse(time.Hour)
+		require.Len(t, reports.all(), 3)
+		assert.ErrorContains(t, reports.all()[1], `an unnamed task of key "7" on worker 2`)
+	})
 }

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"slices"
 
 	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/task"
@@ -18,8 +19,8 @@ type subpool struct {
 // queue in order, up to 16,777,216, and occupy no worker. The pool's policy decides beyond that, and when
 // a task within the limit finds the pool full. limit must be at least 1.
 //
-// A subpool reserves no workers, and shuts down with its pool. Its Stats and Observe cover only its
-// own tasks.
+// A subpool reserves no workers, and shuts down with its pool. Its Stats, Running and Observe cover
+// only its own tasks.
 func NewSubpool(e Executor, limit int) (Executor, error) {
 	inner, err := engineOf(e)
 	if err != nil {
@@ -83,6 +84,13 @@ func (s *subpool) Stats() Stats {
 		RejectedTaskCount:  f.Rejected,
 		DroppedTaskCount:   f.Dropped,
 	}
+}
+
+func (s *subpool) Running() []RunningTask {
+	if s.invalid != nil {
+		return nil
+	}
+	return describeAll(slices.DeleteFunc(s.root().look(), func(seen sighting) bool { return !s.lane.Contains(seen.ctx.Job()) }))
 }
 
 func (s *subpool) Observe(fn func(Timing)) (stop func(), err error) {
