@@ -223,6 +223,7 @@ func (r *runner) Run(j *task.Job) bool {
 	defer func() {
 		last := len(r.outer) - 1
 		r.job, r.nextDue, r.outer[last], r.outer = waiting, nextDue, nil, r.outer[:last]
+		r.slot.clear()
 		r.slot = slot
 	}()
 	if r.worker != nil {

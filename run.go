@@ -47,7 +47,9 @@ func (rn *runner) runTask(t Task, mode runMode) {
 	defer r.finish()
 	defer r.afterBody()
 	if t.ctx == nil && rn.pool.hooks == nil {
-		rn.slot.show(r.ctx)
+		if !rn.slot.shows(r.ctx) { // show is too large to be inlined
+			rn.slot.replace(r.ctx)
+		}
 	} else if !r.begin() {
 		return
 	} else if rn.pool.interceptors != nil {
@@ -192,8 +194,6 @@ func (r *run) leaveContext() {
 	if r.region != nil {
 		r.region.End()
 	}
-	if r.runner.job != nil {
-		r.runner.slot.clear()
-	}
+	r.runner.slot.end()
 	r.runner.job = nil
 }

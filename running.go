@@ -48,8 +48,8 @@ func (t RunningTask) who() string {
 }
 
 // Running returns the tasks that are running, oldest first. They include those that run on their
-// submitters, and those that wait while their worker runs what they wait for. It holds up no task, and
-// takes time in proportion to the number of workers.
+// submitters, and those that wait while their worker runs what they wait for. While work flows, one may just
+// have ended. It holds up no task, and takes time in proportion to the number of workers.
 func (p *Pool) Running() []RunningTask {
 	if p.check() != nil {
 		return nil
@@ -107,8 +107,8 @@ func withRunning(err error, tasks []RunningTask) error {
 
 // slot shows other goroutines which task a runner is in. Only the runner writes task and inner.
 //
-// The end of a task that is no job leaves its slot as it is, until the runner takes a job or finds no task.
-// So a streak of tasks without a context of their own, which all show the same one, writes nothing.
+// A task that nobody has looked at stays in its slot until the worker has another, or finds none. That saves
+// a write, and a streak of tasks without a context of their own, which all show the same one, writes nothing.
 type slot struct {
 	task  atomic.Pointer[task.Context] // nil if there is none
 	since atomic.Int64                 // its start or first sighting, or 0; the runner resets it before it shows a task
@@ -117,13 +117,22 @@ type slot struct {
 }
 
 func (s *slot) show(c *task.Context) {
-	if s.since.Load() != 0 || s.task.Load() != c {
+	if !s.shows(c) {
 		s.replace(c)
 	}
 }
 
-// clear may be repeated.
+// shows reports whether s already says that c has just started.
+func (s *slot) shows(c *task.Context) bool { return s.since.Load() == 0 && s.task.Load() == c }
+
 func (s *slot) clear() { s.show(nil) }
+
+// end follows a task with a context of its own.
+func (s *slot) end() {
+	if s.since.Load() != 0 {
+		s.replace(nil)
+	}
+}
 
 func (s *slot) replace(c *task.Context) {
 	if s.since.Load() == 0 {
@@ -188,12 +197,14 @@ func (p *Pool) look() (seen []sighting) {
 	p.callers.mu.Lock()
 	runners := slices.Collect(p.callers.runners.All())
 	p.callers.mu.Unlock()
-	p.mainLock.Lock()
-	runners = slices.Grow(runners, p.workers.Len())
-	for w := range p.workers.All() {
-		runners = append(runners, &w.runner)
+	if !p.counts.Idle() { // a worker gives its ticket back before it clears its slot
+		p.mainLock.Lock()
+		runners = slices.Grow(runners, p.workers.Len())
+		for w := range p.workers.All() {
+			runners = append(runners, &w.runner)
+		}
+		p.mainLock.Unlock()
 	}
-	p.mainLock.Unlock()
 
 	var starts []int64
 	for _, r := range runners {
@@ -216,13 +227,12 @@ func (p *Pool) read(s *slot) (c *task.Context, since int64) {
 	if c = s.task.Load(); c == nil {
 		return nil, 0
 	}
-	since = s.since.Load()
-	if since == 0 && p.hooks == nil { // with hooks, a task is shown before its start is written
-		since = c.Started()
-	}
-	if since == 0 {
+	if since = s.since.Load(); since == 0 {
 		since = p.shared.Now()
 		s.since.CompareAndSwap(0, since)
+	}
+	if p.hooks == nil && c.Started() != 0 { // with hooks, a task is shown before its start is written
+		since = c.Started()
 	}
 	return c, since
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,12 +72,25 @@ func TestAgeWithoutAClockCountsFromTheFirstLookAtEachTask(t *testing.T) {
 	})
 }
 
-func TestRunningLeavesOutATaskWhoseFutureHasSettled(t *testing.T) {
+func TestNothingIsRunningOnceTheLastFutureHasSettled(t *testing.T) {
 	p := newPool(t, 1, 1, 1)
 	for range 1000 {
 		resultOf(t, submitted(t, bg, p, answer))
 		require.Empty(t, p.Running())
 	}
+}
+
+// unwatchable is a context whose end only Err shows, so that it is a worker that drops its task.
+type unwatchable struct {
+	context.Context
+	ended atomic.Bool
+}
+
+func (c *unwatchable) Err() error {
+	if c.ended.Load() {
+		return context.Canceled
+	}
+	return nil
 }
 
 func TestRunningIncludes(t *testing.T) {
@@ -122,6 +136,15 @@ func TestRunningIncludes(t *testing.T) {
 		assert.Equal(t, []string{"tick@1"}, names(s))
 		elapse(2 * time.Second)
 		assert.Empty(t, names(s))
+	})
+	simulate(t, "no task that ended before a slow OnDrop", func(t *testing.T) {
+		p := newPool(t, 1, 1, 1)
+		first, drop := occupy(t, p, 1), newGate(t)
+		ended := &unwatchable{Context: bg}
+		submitted(t, ended, p, thenAnswer(forbidden(t)), executor.OnDrop(func(error) { drop.wait(bg) }))
+		ended.ended.Store(true)
+		first.open()
+		assert.Empty(t, names(p))
 	})
 	simulate(t, "no task that called Goexit", func(t *testing.T) {
 		hang := make(chan struct{})

@@ -95,10 +95,8 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 		if !exit {
 			t, ok = p.queue.poll()
 		}
-		if !ok || t.job() != nil { // it may sleep, or drop the job
-			w.slot.clear()
-		}
 		if !ok {
+			w.slot.clear()
 			timed := s.coreTimeout || c.workers() > s.core
 			expired := timed && (timedOut || s.keepAlive == 0)
 			switch {

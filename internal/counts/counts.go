@@ -73,6 +73,12 @@ func (c *Counts) Unfinished() int64 {
 	return max(n-c.Returned(), 0)
 }
 
+// Idle reports whether, at some moment during the call, no ticket was out.
+func (c *Counts) Idle() bool {
+	returned := c.Returned()
+	return c.taken.Load()&^closed == returned
+}
+
 // Returned returns the number of tickets that have been given back.
 func (c *Counts) Returned() (n int64) {
 	for i := range c.shards {
