@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/internal/load"
@@ -282,5 +284,70 @@ func TestSheddingAllowsForWorkersThatLongTasksHold(t *testing.T) {
 		occupy(t, p, 2*simWorkers)
 		warm := 5 * simDeadline
 		assertFullGoodput(t, fixedGroups, load.Run(1, fixedGroups.at(p, 3, 0, warm), fixedGroups.at(p, 3, warm, simLength(10*time.Second)))[1])
+	})
+}
+
+func tenants(t *testing.T, p *executor.Pool) *executor.Keyed[int] {
+	keyed, err := executor.NewKeyed[int](p, 1<<20, executor.PerKey(simWorkers))
+	require.NoError(t, err)
+	return keyed
+}
+
+// overKeys sends each request of the source through the next of n keys, from key 1 on.
+func overKeys(s load.Source, k traffic, keyed *executor.Keyed[int], n int) load.Source {
+	var sent atomic.Int64
+	s.Serve = func(ctx context.Context, calls []load.Call) error {
+		return k.serve(keyed.For(1+int(sent.Add(1))%n))(ctx, calls)
+	}
+	return s
+}
+
+func TestSheddingSparesTheOtherTenants(t *testing.T) {
+	for _, others := range []int{1, 9, 1_000_000} {
+		for _, k := range []traffic{fixedTasks, fixedGroups} {
+			simulate(t, fmt.Sprint(others, " with ", k.name), func(t *testing.T) {
+				keyed, length := tenants(t, sheddingPool(t, simWorkers)), simLength(10*time.Second)
+				flooder := keyed.For(0)
+				assertSpared(t, overKeys(k.at(flooder, 0.3, 0, length), k, keyed, others), k.at(flooder, 2.7, 0, length))
+			})
+		}
+	}
+}
+
+func TestSheddingKeepsGoodputWhenAllTenantsOverload(t *testing.T) {
+	for _, keys := range []int{10, 1_000_000} {
+		simulate(t, fmt.Sprint(keys, " tenants"), func(t *testing.T) {
+			p, k, warm := sheddingPool(t, simWorkers), fixedGroups, 5*simDeadline
+			keyed := tenants(t, p)
+			assertFullGoodput(t, k, load.Run(1, overKeys(k.at(p, 3, 0, warm), k, keyed, keys), overKeys(k.at(p, 3, warm, simLength(10*time.Second)), k, keyed, keys))[1])
+		})
+	}
+}
+
+func TestSheddingKeepsTheTenantsShares(t *testing.T) {
+	simulate(t, "weights 1, 1 and 3", func(t *testing.T) {
+		keyed := tenants(t, sheddingPool(t, simWorkers))
+		weights := []int{1, 1, 3}
+		var sources []load.Source
+		for key, run := range []time.Duration{10 * time.Millisecond, 500 * time.Millisecond, simRun} {
+			require.NoError(t, keyed.SetWeight(key, weights[key]))
+			s := traffic{"", load.Fixed(run), 1, bySubmit(always())}.at(keyed.For(key), 1, 0, simLength(30*time.Second))
+			s.Deadline = 2 * time.Second
+			sources = append(sources, s)
+		}
+		for key, r := range load.Run(1, sources...) {
+			assert.InEpsilon(t, simWorkers*weights[key]/5, r.Useful, 0.1, "key %d: %+v", key, r)
+		}
+	})
+}
+
+func TestAnOverloadedSubpoolShedsAlone(t *testing.T) {
+	simulate(t, "in a pool with room", func(t *testing.T) {
+		p, k, length := sheddingPool(t, 2*simWorkers), fixedGroups, simLength(10*time.Second)
+		sub, err := executor.NewSubpool(p, simWorkers)
+		require.NoError(t, err)
+		results := load.Run(1, k.at(sub, 3, 0, 5*simDeadline), k.at(sub, 3, 5*simDeadline, length), k.at(p, 0.7, 0, length))
+		assertFullGoodput(t, k, results[1])
+		assertNextToNothingShed(t, results[2])
 	})
 }
