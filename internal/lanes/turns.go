@@ -1,6 +1,7 @@
 package lanes
 
 import (
+	"cmp"
 	"container/heap"
 	"time"
 )
@@ -15,13 +16,14 @@ type turns struct {
 	set  *set
 	rate rate
 
-	ready   laneHeap // the lanes whose next job needs only its turn
-	now     float64  // the virtual time: the highest usage at which a lane has had a turn
-	longest int64    // about the longest recent run, in nanoseconds
-	arrival uint64   // counts the lanes that have become ready
-	weights int64    // the sum over the lanes that hold jobs
-	sent    [routes]int
-	lowest  int // the lowest priority sent since the pool last had room
+	ready    laneHeap // the lanes whose next job needs only its turn
+	now      float64  // the virtual time: the highest usage at which a lane has had a turn
+	longest  int64    // about the longest recent run, in nanoseconds
+	estimate int64    // the last run time, for a lane that has none of its own
+	arrival  uint64   // counts the lanes that have become ready
+	weights  int64    // the sum over the lanes that hold jobs
+	sent     [routes]int
+	lowest   int // the lowest priority sent since the pool last had room
 
 	paced laneHeap    // the lanes that wait for their rate
 	timer *time.Timer // for the first of those
@@ -101,7 +103,7 @@ func (t *turns) charge(e *entry) {
 	if e.route != inline {
 		t.now = max(t.now, l.usage)
 	}
-	e.estimate = l.estimate
+	e.estimate = cmp.Or(l.estimate, t.estimate) // if new lanes ran free, a stream of them would stop the virtual time
 	l.usage += float64(e.estimate) / float64(l.weight)
 	t.arrival++
 	if l.arrival = t.arrival; t.rate.every > 0 {
@@ -115,7 +117,7 @@ func (t *turns) correct(e *entry) {
 	t.sent[e.route]--
 	l.usage += float64(e.ran-e.estimate) / float64(l.weight)
 	if e.started != 0 {
-		l.estimate = e.ran
+		l.estimate, t.estimate = e.ran, e.ran
 		t.longest = max(e.ran, t.longest-e.ran/longestDecay)
 	}
 	if l.starting == e {
