@@ -278,6 +278,38 @@ func TestASlowKindDoesNotGetAQuickKindRefused(t *testing.T) {
 	})
 }
 
+// Each step waits anew, so these need a shorter queue than a fan-out, and no refusal half way.
+func TestSheddingKeepsGoodputWhenCallsFollowEachOther(t *testing.T) {
+	for name, serve := range map[string]func(executor.Executor) load.Server{
+		"Submit and Get": func(e executor.Executor) load.Server {
+			return func(ctx context.Context, calls []load.Call) (err error) {
+				for i := 0; i < len(calls) && err == nil; i++ {
+					err = fixedTasks.serve(e)(ctx, calls[i:])
+				}
+				return err
+			}
+		},
+		"a group with Limit(1)": func(e executor.Executor) load.Server {
+			return func(ctx context.Context, calls []load.Call) error {
+				group := executor.NewGroup(ctx, e, executor.Limit(1))
+				for _, c := range calls {
+					group.Go(ctx, c.Do)
+				}
+				return group.Wait()
+			}
+		},
+	} {
+		for _, times := range []float64{1.2, 3, 10} {
+			simulate(t, fmt.Sprintf("%s at %gx", name, times), func(t *testing.T) {
+				p, k, warm := sheddingPool(t, simWorkers), traffic{name, fixedRuns, 3, serve}, 5*simDeadline
+				r := load.Run(1, k.at(p, times, 0, warm), k.at(p, times, warm, warm+simLength(10*time.Second)))[1]
+				t.Logf("%+v", r)
+				assert.GreaterOrEqual(t, r.Goodput, 0.95*simWorkers)
+			})
+		}
+	}
+}
+
 func TestSheddingAllowsForWorkersThatLongTasksHold(t *testing.T) {
 	simulate(t, "two thirds of them", func(t *testing.T) {
 		p := sheddingPool(t, 3*simWorkers)
@@ -349,5 +381,18 @@ func TestAnOverloadedSubpoolShedsAlone(t *testing.T) {
 		results := load.Run(1, k.at(sub, 3, 0, 5*simDeadline), k.at(sub, 3, 5*simDeadline, length), k.at(p, 0.7, 0, length))
 		assertFullGoodput(t, k, results[1])
 		assertNextToNothingShed(t, results[2])
+	})
+}
+
+func TestAKeyOverItsRateIsRefusedAtOnce(t *testing.T) {
+	simulate(t, "at three times the rate", func(t *testing.T) {
+		keyed, err := executor.NewKeyed[int](sheddingPool(t, simWorkers), 1000, executor.PerKey(simWorkers), executor.RatePerKey(simRun, 5))
+		require.NoError(t, err)
+		s := fixedTasks.at(keyed.For(1), 3.0/simWorkers, 0, simLength(time.Minute))
+		s.Deadline = 2 * time.Second
+		r := load.Run(1, s)[0]
+		assert.GreaterOrEqual(t, r.Goodput, 0.95, "the rate keeps one worker busy")
+		assert.Less(t, r.Median, s.Deadline/2)
+		assert.Less(t, r.Dropped+r.Missed, r.Refused/50)
 	})
 }

@@ -160,6 +160,7 @@ func (e *engine) guard(j *task.Job) error {
 	r.Name, r.Priority, r.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
 	place := lanes.PlaceOf[shed.Lane](j)
 	r.Lane, r.Limit, r.Weight = place.State, place.Limit, place.Weight
+	r.Rate = shed.Rate{Every: place.Every, Burst: place.Burst, NextStart: place.NextStart}
 	if deadline, ok := j.Deadline(); ok && j.Is(task.Tied) {
 		r.EndBy = int64(deadline.Sub(e.shared.Origin))
 	}

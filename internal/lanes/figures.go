@@ -164,6 +164,9 @@ type Place[T any] struct {
 	// State is the caller's, for as long as the lane has jobs. A program uses only one T.
 	State         *T
 	Limit, Weight int
+	// Under a rate, a job may start each Every nanoseconds, or Burst at once after a rest, and the next
+	// not before NextStart.
+	Every, Burst, NextStart int64
 }
 
 // PlaceOf returns the place of a job that has been bound, or the zero Place. It takes the set's lock, so
@@ -177,12 +180,19 @@ func PlaceOf[T any](j *task.Job) Place[T] {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	state := &e.state // until the job opens its lane
-	if l := v.home.find(); l != nil {
+	l := v.home.find()
+	if l != nil {
 		state = &l.state
 	}
 	if *state == nil {
 		*state = new(T)
 	}
 	e.state = *state
-	return Place[T]{State: e.state.(*T), Limit: v.Maximum(), Weight: v.home.weight()}
+	place := Place[T]{State: e.state.(*T), Limit: v.Maximum(), Weight: v.home.weight()}
+	if t := v.turns; t != nil && t.rate.every > 0 {
+		if place.Every, place.Burst = t.rate.every, t.rate.burst; l != nil {
+			place.NextStart = t.rate.when(l.bucket, 1)
+		}
+	}
+	return place
 }

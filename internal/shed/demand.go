@@ -67,7 +67,7 @@ func newDemand(now int64) *demand {
 	return &demand{flows: make(map[flowID]*flow), since: now, priority: math.MinInt, pressure: 1}
 }
 
-func (d *demand) add(now int64, t *Ticket, id flowID, n, weight float64, width int) *flow {
+func (d *demand) add(now int64, t *Ticket, id flowID, n, weight float64, capacity float64) *flow {
 	f := d.flows[id]
 	if f == nil {
 		f = &flow{flowID: id}
@@ -78,7 +78,7 @@ func (d *demand) add(now int64, t *Ticket, id flowID, n, weight float64, width i
 	f.weight = weight
 	elapsed := float64(now - d.since)
 	if len(d.all) >= d.kept+maxNewFlows || elapsed*roundsPerDeadline > max(t.Request.slack(now, 0), t.cost.mean) {
-		d.endRound(now, width)
+		d.endRound(now, capacity)
 	}
 	return f
 }
@@ -97,7 +97,7 @@ func (d *demand) standing(f *flow) standing {
 	return overShare
 }
 
-func (d *demand) endRound(now int64, width int) {
+func (d *demand) endRound(now int64, capacity float64) {
 	d.span = (d.span + float64(max(now-d.since, 1))) * fade
 	d.since = now
 	d.newcomer = 0
@@ -113,9 +113,9 @@ func (d *demand) endRound(now int64, width int) {
 	slices.SortFunc(d.all, func(a, b *flow) int {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.load(), b.load()))
 	})
-	d.pressure = max(total/(d.span*float64(width)), 1)
+	d.pressure = max(total/(d.span*capacity), 1)
 	// In a lull everything fits, but the heaviest flows must stay rationed.
-	d.shareOut(usable * min(d.span*float64(width), total))
+	d.shareOut(usable * min(d.span*capacity, total))
 
 	slices.SortFunc(d.all, func(a, b *flow) int { return cmp.Compare(b.work, a.work) })
 	d.kept = min(len(d.all), maxFlows)

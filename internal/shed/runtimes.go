@@ -56,9 +56,9 @@ func (rt *runTimes) cost(now int64, r *Request) cost {
 	}
 	e := rt.find(r.Name)
 	if e == nil {
-		return cost{work: work{mean: rt.all.mean * speed}, usual: rt.all.mean}
+		return cost{work: work{tasks: 1, mean: rt.all.mean * speed}, usual: rt.all.mean}
 	}
-	c := cost{work: work{mean: e.mean * speed}, deviation: e.deviation * speed, usual: e.mean}
+	c := cost{work: work{tasks: 1, mean: e.mean * speed}, deviation: e.deviation * speed, usual: e.mean}
 	c.least = max(c.mean-3*c.deviation/math.Sqrt(e.runs), 0) // about three standard errors
 	// An old estimate must not refuse the very runs that would correct it.
 	if float64(now-e.updated) <= memory*max(r.slack(now, 0), c.mean) {
@@ -109,5 +109,5 @@ func (r *ratio) value() float64 {
 	if r.expected == 0 {
 		return 1
 	}
-	return r.seen / r.expected
+	return min(r.seen/r.expected, 1e6) // never infinite
 }

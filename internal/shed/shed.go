@@ -12,6 +12,9 @@
 //     admitted only while their wait is short. The queue then stays short without running empty.
 //  4. A task never counts work of lower priority as ahead of it. If the queue does put that work
 //     first, enough of it is dropped to let the task through.
+//
+// What is rationed is requests. A group has one verdict, and a task that has the very deadline of one
+// that has just ended is taken for the next step of the same request, and is not rationed.
 package shed
 
 import (
@@ -39,6 +42,19 @@ type Request struct {
 	// tasks may run at once, and Weight is its claim on the workers beside other lanes.
 	Lane          *Lane
 	Limit, Weight int
+	Rate          Rate
+}
+
+// Rate says that a lane may start a task each Every nanoseconds, or Burst at once after a rest, and its
+// next not before NextStart. The zero Rate is no limit.
+type Rate struct{ Every, Burst, NextStart int64 }
+
+// delay is the least time for which the rate holds up a task that has others ahead of it.
+func (r Rate) delay(now int64, ahead float64) float64 {
+	if r.NextStart > now {
+		return float64(r.NextStart-now) + ahead*float64(r.Every)
+	}
+	return max(ahead+1-float64(r.Burst), 0) * float64(r.Every)
 }
 
 func (r *Request) hasDeadline() bool { return r.EndBy != Never || r.StartBy != Never }
@@ -56,12 +72,24 @@ type Group struct {
 
 	// These are guarded by the Shedder's lock.
 	admitted, started bool
-	name              string // of its first task, whose flow all its tasks count in
+	name              string  // of its first task, whose flow all its tasks count in
+	slack             float64 // of its first task
 	refusal           *Refusal
-	// If the first task was rationed, those that follow before it starts continue its forecast.
-	// In a lane they can wait much longer than it does.
-	rationer *station
-	forecast float64
+	// last is the newest task of a group that was rationed, until one starts. It takes over the first
+	// one's forecast: the group waits for it, and in a lane it can wait much longer than the first.
+	last *Ticket
+}
+
+// join follows a task of the group as it begins to wait.
+func (g *Group) join(t *Ticket) {
+	if g.started && t.EndBy != Never {
+		t.isStep, t.slack = true, max(t.slack, g.slack)
+	} else if last := g.last; last != nil && last != t {
+		t.rationer, t.forecast, last.rationer = last.rationer, last.forecast+t.cost.mean/last.rationer.capacity, nil
+	}
+	if !g.started && t.rationer != nil {
+		g.last = t
+	}
 }
 
 // Lane is the state of one key or subpool. The zero value is ready. Its fields are guarded by the
@@ -80,9 +108,10 @@ type Ticket struct {
 	cost     cost
 	level    *level   // where it is counted while it waits
 	since    int64    // when it began to wait, and then when it started
-	slack    float64  // how long it could afford to wait, when it was judged
+	slack    float64  // how long its request could afford to wait, at first
 	rationer *station // where it was rationed, or nil
 	forecast float64  // the wait that was expected of it there
+	isStep   bool     // an earlier task of its request has already started or ended
 	state    state
 }
 
@@ -112,8 +141,22 @@ type Shedder struct {
 	mu         sync.Mutex // guards the rest, and every Group, Lane and Ticket
 	pool       station    // counts every running task, and the waiting ones that are in no lane
 	runTimes   runTimes
-	lanes      uint64  // the last Lane.id
-	laneWeight float64 // the weights of the lanes in which something waits
+	ended      [1 << endedBits]ending // some tasks that have just ended, by hash
+	lanes      uint64                 // the last Lane.id
+	laneWeight float64                // the weights of the lanes in which something waits
+}
+
+// ending is what the next step of a request needs to know of the one before.
+type ending struct {
+	endBy int64
+	slack float64
+}
+
+// endedBits sizes Shedder.ended. A request's next step follows well within a thousand other tasks' ends.
+const endedBits = 10
+
+func (s *Shedder) endedSlot(t *Ticket) *ending {
+	return &s.ended[uint64(t.EndBy)*0x9e3779b97f4a7c15>>(64-endedBits)] // Fibonacci hashing
 }
 
 // Judge returns why a task that is being submitted is refused, or nil. The caller has filled in the
@@ -121,19 +164,24 @@ type Shedder struct {
 func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	t.cost, t.since = s.runTimes.cost(now, &t.Request), now
 	s.pool.resize(now, t.Workers)
 	if l := t.Lane; l != nil {
-		l.resize(now, min(t.Limit, t.Workers))
+		if l.resize(now, min(t.Limit, t.Workers)); t.Rate.Every > 0 && t.cost.mean > 0 {
+			l.capacity = min(l.capacity, t.cost.mean/float64(t.Rate.Every))
+		}
 		if l.id == 0 {
 			s.lanes++
 			l.id = s.lanes
 		}
 	}
-	t.cost, t.since = s.runTimes.cost(now, &t.Request), now
 	t.slack = t.Request.slack(now, t.cost.mean)
+	if before := s.endedSlot(t); before.endBy == t.EndBy && t.EndBy != Never && t.StartBy == Never {
+		t.isStep, t.slack = true, max(t.slack, before.slack)
+	}
 	g, others := t.Group, 0.0
 	if g != nil && !g.admitted && g.refusal == nil {
-		g.name, others = t.Name, float64(max(g.Size-1, 0))
+		g.name, g.slack, others = t.Name, t.slack, float64(max(g.Size-1, 0))
 	}
 	inHome, inPool := s.offer(now, t, 1)
 
@@ -153,10 +201,7 @@ func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
 		t.state = gone
 	}
 	if g != nil {
-		if g.admitted && !g.started && g.rationer != nil {
-			t.rationer, t.forecast = g.rationer, g.forecast+t.cost.mean/float64(g.rationer.width)
-		}
-		g.admitted, g.refusal, g.rationer, g.forecast = refusal == nil, refusal, t.rationer, t.forecast
+		g.admitted, g.refusal = refusal == nil, refusal
 	}
 	return refusal
 }
@@ -176,17 +221,18 @@ func (s *Shedder) judge(now int64, t *Ticket, others float64, inHome, inPool *fl
 	if t.Lane != nil {
 		free = min(free, s.pool.width-s.pool.running-s.pool.waiting)
 	}
-	if home.waiting < free {
+	if home.waiting < free && t.Rate.delay(now, float64(home.waiting)) == 0 {
 		return nil
 	}
 	ahead := home.ahead(t.Priority, free)
 	width := float64(home.width)
-	least := (ahead.least + others*t.cost.least) / width
+	held := t.Rate.delay(now, home.ahead(t.Priority, 0).tasks+others)
+	least := max((ahead.least+others*t.cost.least)/width, held)
 	if allowed := t.Request.slack(now, t.cost.shortest); least > allowed {
-		return home.refusal(t, (ahead.mean+others*t.cost.mean)/width, allowed)
+		return home.refusal(t, max((ahead.mean+others*t.cost.mean)/width, held), allowed)
 	}
 	short := shortWait(now, t)
-	if refusal := home.ration(t, inHome, ahead.mean, short); refusal != nil {
+	if refusal := home.ration(t, inHome, max(ahead.mean, held*home.capacity), short); refusal != nil {
 		return refusal
 	}
 	if t.Lane != nil {
@@ -223,11 +269,11 @@ func (s *Shedder) offer(now int64, t *Ticket, n float64) (home, pool *flow) {
 	return home, s.pool.offer(now, t, flowID{priority: t.Priority, lane: t.Lane.id}, n, float64(t.Weight))
 }
 
-// lose counts n tasks like t as debt. What a lane loses to its own limit is no debt of the pool's.
+// lose counts n tasks like t as debt. What a lane loses to its own limit or rate is no debt of the pool's.
 func (s *Shedder) lose(t *Ticket, n float64) {
 	if l := t.Lane; l != nil {
 		l.lose(t, n)
-		if l.running >= l.width && l.width < s.pool.width {
+		if float64(l.running+1) > l.capacity && l.capacity < s.pool.capacity {
 			return
 		}
 	}
@@ -255,7 +301,7 @@ func (s *Shedder) Withdraw(now int64, t *Ticket) {
 func (s *Shedder) abandon(now int64, t *Ticket) {
 	s.dequeue(now, t)
 	if t.Request.slack(now, 0) <= 0 {
-		t.learnWait(now)
+		s.learnWait(now, t)
 		s.lose(t, 1)
 	}
 }
@@ -266,6 +312,9 @@ func (s *Shedder) enqueue(now int64, t *Ticket) {
 	}
 	s.settle(now, t)
 	t.state, t.since = waiting, now
+	if t.Group != nil {
+		t.Group.join(t)
+	}
 	s.home(t).add(t)
 	if l := t.Lane; l != nil {
 		s.pool.inLanes++
@@ -308,7 +357,7 @@ func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
 	home, waited := s.home(t), float64(now-t.since)
 	inTheWay := home.inTheWay(t)
 	s.dequeue(now, t)
-	t.learnWait(now)
+	s.learnWait(now, t)
 	if g := t.Group; t.isSheddable() && (g == nil || !g.started) {
 		var refusal *Refusal
 		if g != nil {
@@ -329,7 +378,7 @@ func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
 		}
 	}
 	if t.Group != nil {
-		t.Group.started = true
+		t.Group.started, t.Group.last = true, nil
 	}
 	t.state, t.since = running, now
 	s.pool.running++
@@ -356,6 +405,7 @@ func (s *Shedder) End(now int64, t *Ticket) {
 			s.lose(t, 1)
 		}
 		s.runTimes.record(now, t, late)
+		*s.endedSlot(t) = ending{t.EndBy, t.slack}
 		t.state = gone
 		s.pool.running--
 		if t.Lane != nil {
@@ -364,9 +414,16 @@ func (s *Shedder) End(now int64, t *Ticket) {
 	}
 }
 
-// learnWait compares the wait of a rationed task with its forecast.
-func (t *Ticket) learnWait(now int64) {
-	if t.rationer != nil && t.rationer.demand != nil {
-		t.rationer.demand.stretch.add(float64(now-t.since), t.forecast, 2*t.rationer.width)
+// learnWait compares the wait of a rationed request with its forecast. The waits of its later steps
+// were not forecast at all, so they leave less for the first.
+func (s *Shedder) learnWait(now int64, t *Ticket) {
+	waited := float64(now - t.since)
+	switch {
+	case t.isStep:
+		if s.pool.learnWait(waited, 0); t.Lane != nil {
+			t.Lane.learnWait(waited, 0)
+		}
+	case t.rationer != nil:
+		t.rationer.learnWait(waited, t.forecast)
 	}
 }

@@ -164,6 +164,7 @@ func TestRandomTraffic(t *testing.T) {
 			}
 			if i := random.IntN(4 * len(lanes)); i < len(lanes) {
 				r.Lane, r.Limit, r.Weight = &lanes[i], 1+i, 1+random.IntN(3)
+				r.Rate = Rate{Every: int64(i%2) * ms, Burst: 2}
 			} else if i == len(lanes) && r.hasDeadline() {
 				if r.Group = group; random.IntN(3) == 0 {
 					group = new(Group)
@@ -205,6 +206,6 @@ func TestRandomTraffic(t *testing.T) {
 		s.End(now, ticket)
 	}
 	s.pool.repay(now + 1000*ms)
-	assert.Equal(t, station{width: 4, levels: []*level{}, spare: s.pool.spare, repaid: now + 1000*ms}, s.pool)
+	assert.Equal(t, station{width: 4, capacity: 4, levels: []*level{}, spare: s.pool.spare, repaid: now + 1000*ms}, s.pool)
 	assert.Zero(t, s.laneWeight)
 }

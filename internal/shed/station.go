@@ -19,6 +19,7 @@ const (
 // station is some workers and the tasks that wait for them: a pool, or a lane under its limit.
 type station struct {
 	width, running, waiting int
+	capacity                float64  // the workers that it can keep busy: its width, or fewer under a rate
 	work                    work     // of the waiting tasks
 	levels                  []*level // the waiting tasks by priority, lowest first; none is empty
 	spare                   *level   // saves an allocation each time that the queue empties
@@ -32,10 +33,11 @@ type station struct {
 	demand *demand // nil while there is no debt
 }
 
-// work is worker time, as expected and on a hopeful estimate.
-type work struct{ mean, least float64 }
+// work is some tasks and their worker time, as expected and on a hopeful estimate.
+type work struct{ tasks, mean, least float64 }
 
 func (w *work) add(other work, times float64) {
+	w.tasks += other.tasks * times
 	w.mean += other.mean * times
 	w.least += other.least * times
 }
@@ -50,6 +52,7 @@ type level struct {
 func (st *station) resize(now int64, width int) {
 	st.repay(now)
 	st.width = max(width, 1)
+	st.capacity = float64(st.width)
 }
 
 // repay takes the workers' idle time off the debt. Callers read the clock before they take the lock,
@@ -58,8 +61,8 @@ func (st *station) repay(now int64) {
 	if now <= st.repaid {
 		return
 	}
-	if idle := st.width - st.running - st.waiting; idle > 0 && st.demand != nil {
-		if st.debt -= float64(idle) * float64(now-st.repaid); st.debt <= 0 {
+	if idle := st.capacity - float64(st.running+st.waiting); idle > 0 && st.demand != nil {
+		if st.debt -= idle * float64(now-st.repaid); st.debt <= 0 {
 			st.debt, st.demand = 0, nil
 		}
 	}
@@ -67,7 +70,7 @@ func (st *station) repay(now int64) {
 }
 
 func (st *station) lose(t *Ticket, n float64) {
-	room := maxDebt*t.slack*float64(st.width) - st.debt
+	room := maxDebt*t.slack*st.capacity - st.debt
 	if room <= 0 || t.cost.mean == 0 || !t.hasDeadline() {
 		return
 	}
@@ -81,7 +84,7 @@ func (st *station) offer(now int64, t *Ticket, id flowID, n, weight float64) *fl
 	if st.demand == nil {
 		return nil
 	}
-	return st.demand.add(now, t, id, n, weight, st.width)
+	return st.demand.add(now, t, id, n, weight, st.capacity)
 }
 
 func (st *station) add(t *Ticket) {
@@ -134,12 +137,12 @@ func (st *station) staying(free int) float64 {
 	if free <= 0 {
 		return 1
 	}
-	return float64(st.waiting-free) / float64(st.waiting)
+	return float64(max(st.waiting-free, 0)) / float64(max(st.waiting, 1))
 }
 
 // backlog is how long the queue would be had nothing been lost, as a wait.
 func (st *station) backlog() float64 {
-	return (st.work.mean + st.laneWork + st.debt) / float64(st.width)
+	return (st.work.mean + st.laneWork + st.debt) / st.capacity
 }
 
 func (st *station) overloaded(t *Ticket) bool {
@@ -148,11 +151,10 @@ func (st *station) overloaded(t *Ticket) bool {
 
 // ration refuses a task that has much work ahead of it, in an overload to which its flow contributes.
 func (st *station) ration(t *Ticket, f *flow, ahead, short float64) *Refusal {
-	if !st.overloaded(t) {
+	if t.isStep || !st.overloaded(t) {
 		return nil
 	}
-	width := float64(st.width)
-	wait := ahead / width * st.demand.stretch.value()
+	wait := ahead / st.capacity * st.demand.stretch.value()
 	switch st.demand.standing(f) {
 	case withinShare:
 		return nil
@@ -163,8 +165,14 @@ func (st *station) ration(t *Ticket, f *flow, ahead, short float64) *Refusal {
 	if short /= math.Sqrt(st.demand.pressure); wait > short {
 		return st.refusal(t, wait, short)
 	}
-	t.rationer, t.forecast = st, (ahead+t.cost.mean)/width
+	t.rationer, t.forecast = st, (ahead+t.cost.mean)/st.capacity
 	return nil
+}
+
+func (st *station) learnWait(waited, forecast float64) {
+	if st.demand != nil {
+		st.demand.stretch.add(waited, forecast, 2*st.width)
+	}
 }
 
 // makeWay dooms waiting work of lower priority, lowest first, if t could not afford to wait for it.
@@ -172,7 +180,7 @@ func (st *station) makeWay(now int64, t *Ticket, free int, short float64) {
 	if len(st.levels) == 0 || st.levels[0].priority >= t.Priority {
 		return
 	}
-	width, staying := float64(st.width), st.staying(free)
+	width, staying := st.capacity, st.staying(free)
 	late := st.work.least*staying > t.Request.slack(now, t.cost.shortest)*width
 	if !late && (!st.overloaded(t) || st.work.mean*staying <= 2*short*width) {
 		return
