@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/executor/executor/internal/clock"
+	"github.com/executor/executor/internal/counts"
 	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
@@ -172,9 +173,11 @@ func (e *engine) guard(j *task.Job) error {
 	if refusal == nil {
 		return nil
 	}
-	if e.counts.Shed.Add(1); r.Group != nil && r.Group.Size > 1 {
-		e.counts.Shed.Add(uint64(r.Group.Size - 1)) // the rest will not be submitted
+	n := 1
+	if r.Group != nil {
+		n = max(r.Group.Size, 1) // the rest will not be submitted
 	}
+	g.pool.countLoss(j, counts.Shed, uint64(n))
 	return (*OverloadError)(refusal)
 }
 
@@ -206,7 +209,7 @@ func (g *guard) Await(ctx context.Context, w task.Wait) error {
 			return err
 		}
 		if g.timeLeft() <= 0 {
-			g.pool.counts.Expired.Add(1)
+			g.pool.countLoss(g.job, counts.Expired, 1)
 			return g.expiry()
 		}
 	}
@@ -231,12 +234,12 @@ func (g *guard) Start() error {
 	p := g.pool
 	now := p.shared.Now()
 	if g.stopTimer(); g.timeLeftAt(now) < 0 {
-		p.counts.Expired.Add(1)
+		p.countLoss(g.job, counts.Expired, 1)
 		return g.expiry()
 	}
 	if p.shedder != nil {
 		if refusal := p.shedder.Start(now, &g.ticket); refusal != nil {
-			p.counts.Shed.Add(1)
+			p.countLoss(g.job, counts.Shed, 1)
 			return (*OverloadError)(refusal)
 		}
 	}
@@ -300,7 +303,7 @@ func (g *guard) expire() {
 	p, cause := g.pool, g.expiry()
 	defer p.pin().unpin()
 	if p.State() < Stopping && p.claimWaiting(g.job) {
-		p.counts.Expired.Add(1)
+		p.countLoss(g.job, counts.Expired, 1)
 		p.drop(taskOf(g.job), cause)
 	}
 }
@@ -327,6 +330,11 @@ func (p *Pool) noteEnd(j *task.Job) {
 		g.End()
 	}
 	if j.IsLate() {
-		p.counts.Missed.Add(1)
+		p.countLoss(j, counts.Missed, 1)
 	}
+}
+
+func (p *Pool) countLoss(j *task.Job, loss counts.Loss, n uint64) {
+	p.counts.Losses[loss].Add(n)
+	lanes.CountLoss(j, loss, n)
 }

@@ -302,6 +302,28 @@ func TestStatsCountMissedDeadlines(t *testing.T) {
 	})
 }
 
+func TestASubpoolCountsItsOwnLosses(t *testing.T) {
+	simulate(t, "shed, expired and missed", func(t *testing.T) {
+		p := backlogged(t, 0)
+		sub, err := executor.NewSubpool(p, 1)
+		require.NoError(t, err)
+		for _, e := range []executor.Executor{sub, p} {
+			_, err = executor.Submit(within(t, time.Millisecond), e, asFuture(0))
+			require.ErrorIs(t, err, executor.ErrOverloaded)
+			require.NoError(t, e.Execute(bg, noop, executor.MaxWait(time.Millisecond)))
+			elapse(time.Millisecond)
+			_, err = executor.Submit(within(t, time.Millisecond), e, asFuture(0), executor.TaskName("unknown"))
+			require.NoError(t, err)
+			elapse(time.Millisecond)
+		}
+		losses := func(s executor.Stats) []uint64 {
+			return []uint64{s.ShedTaskCount, s.ExpiredTaskCount, s.MissedDeadlineCount}
+		}
+		assert.Equal(t, []uint64{1, 1, 1}, losses(sub.Stats()))
+		assert.Equal(t, []uint64{2, 2, 2}, losses(p.Stats()))
+	})
+}
+
 // In real time, expiry and shedding race with workers, Cancel and the shutdown.
 func TestEveryTaskHasOneFateUnderShedding(t *testing.T) {
 	const submitters, each = 4, 1000

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/executor/executor/internal/counts"
 	"github.com/executor/executor/internal/lanes"
 )
 
@@ -75,9 +76,9 @@ func (p *Pool) Stats() Stats {
 		BlockedSubmitters:   p.blocked.len(),
 		RejectedTaskCount:   p.counts.Rejected.Load(),
 		DroppedTaskCount:    p.counts.Dropped.Load(),
-		ShedTaskCount:       p.counts.Shed.Load(),
-		ExpiredTaskCount:    p.counts.Expired.Load(),
-		MissedDeadlineCount: p.counts.Missed.Load(),
+		ShedTaskCount:       p.counts.Losses[counts.Shed].Load(),
+		ExpiredTaskCount:    p.counts.Losses[counts.Expired].Load(),
+		MissedDeadlineCount: p.counts.Losses[counts.Missed].Load(),
 	}
 	s.CompletedTaskCount, s.FailedTaskCount = p.counts.Runs()
 	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)

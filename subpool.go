@@ -70,19 +70,22 @@ func (s *subpool) Stats() Stats {
 	f, limit := s.lane.Figures(), s.lane.Maximum()
 	active := min(f.Running, limit) // a task that runs another in its place is one worker
 	return Stats{
-		CorePoolSize:       limit,
-		MaximumPoolSize:    limit,
-		PoolSize:           limit,
-		LargestPoolSize:    limit,
-		ActiveCount:        active,
-		QueueLen:           f.Waiting,
-		QueueCap:           f.Backlog,
-		BlockedSubmitters:  f.Blocked,
-		TaskCount:          f.Completed + uint64(active) + uint64(f.Waiting),
-		CompletedTaskCount: f.Completed,
-		FailedTaskCount:    f.Failed,
-		RejectedTaskCount:  f.Rejected,
-		DroppedTaskCount:   f.Dropped,
+		CorePoolSize:        limit,
+		MaximumPoolSize:     limit,
+		PoolSize:            limit,
+		LargestPoolSize:     limit,
+		ActiveCount:         active,
+		QueueLen:            f.Waiting,
+		QueueCap:            f.Backlog,
+		BlockedSubmitters:   f.Blocked,
+		TaskCount:           f.Completed + uint64(active) + uint64(f.Waiting),
+		CompletedTaskCount:  f.Completed,
+		FailedTaskCount:     f.Failed,
+		RejectedTaskCount:   f.Rejected,
+		DroppedTaskCount:    f.Dropped,
+		ShedTaskCount:       f.Shed,
+		ExpiredTaskCount:    f.Expired,
+		MissedDeadlineCount: f.Missed,
 	}
 }
 

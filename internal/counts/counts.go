@@ -26,8 +26,22 @@ type Counts struct {
 	_        park.Pad
 
 	// These are the figures of those names in Stats.
-	Rejected, Dropped, Shed, Expired, Missed atomic.Uint64
+	Rejected, Dropped atomic.Uint64
+	Losses            Losses
 }
+
+// Loss is a way in which a task runs out of time.
+type Loss uint8
+
+// The losses, as Stats documents them.
+const (
+	Shed Loss = iota
+	Expired
+	Missed
+)
+
+// Losses counts the tasks of each Loss.
+type Losses [Missed + 1]atomic.Uint64
 
 // Shard counts for a few workers.
 type Shard struct {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/executor/executor/internal/counts"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -27,12 +28,23 @@ type Lane interface {
 type Figures struct {
 	Running, Waiting, Blocked, Backlog   int
 	Completed, Failed, Rejected, Dropped uint64
+	Shed, Expired, Missed                uint64
 }
 
 // tally counts the jobs of one view.
 type tally struct {
 	ended    [task.Dropped + 1]atomic.Uint64 // by outcome, before the job's owner hears
 	rejected atomic.Uint64
+	losses   counts.Losses
+}
+
+// CountLoss counts n jobs like j as lost in each key or subpool that j was bound by.
+func CountLoss(j *task.Job, loss counts.Loss, n uint64) {
+	for e := range entriesOf(j) {
+		if t := e.view.tally; t != nil {
+			t.losses[loss].Add(n)
+		}
+	}
 }
 
 func (v *view) Figures() Figures {
@@ -42,6 +54,9 @@ func (v *view) Figures() Figures {
 		Failed:   t.ended[task.Failed].Load(),
 		Dropped:  t.ended[task.Dropped].Load(),
 		Rejected: t.rejected.Load(),
+		Shed:     t.losses[counts.Shed].Load(),
+		Expired:  t.losses[counts.Expired].Load(),
+		Missed:   t.losses[counts.Missed].Load(),
 	}
 	f.Completed = f.Failed + t.ended[task.Succeeded].Load() + t.ended[task.Cancelled].Load()
 	v.mu.Lock()
