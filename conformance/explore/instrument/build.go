@@ -22,6 +22,9 @@ const (
 	libraryPath     = "github.com/executor/executor"
 	conformancePath = libraryPath + "/conformance"
 	scenariosPath   = conformancePath + "/explore/scenarios"
+	// stackmarkPath stays as it is. Its table belongs to the process and so outlives an execution, and
+	// no goroutine can see what another does to it.
+	stackmarkPath = libraryPath + "/internal/stackmark"
 )
 
 // Source is the code that the scenarios run.
@@ -50,7 +53,7 @@ func Load(ctx context.Context) (Source, error) {
 		if pkg.ImportPath == libraryPath {
 			s.Root = pkg.Dir
 		}
-		if !strings.HasPrefix(pkg.ImportPath, libraryPath) || pkg.ImportPath == schedPath {
+		if !strings.HasPrefix(pkg.ImportPath, libraryPath) || pkg.ImportPath == schedPath || pkg.ImportPath == stackmarkPath {
 			continue
 		}
 		for _, name := range pkg.GoFiles {

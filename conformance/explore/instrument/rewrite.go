@@ -32,6 +32,7 @@ var shims = map[string]string{
 	"context.Cause":            "Cause",
 	"context.WithCancel":       "WithCancel",
 	"context.WithCancelCause":  "WithCancelCause",
+	"context.WithDeadline":     "WithDeadline",
 	"context.WithTimeout":      "WithTimeout",
 	"context.WithTimeoutCause": "WithTimeoutCause",
 }
@@ -142,7 +143,7 @@ func (r *rewriter) call(n *ast.CallExpr) string {
 		}
 	case *ast.SelectorExpr:
 		if fun.Sel.Name == "Err" && len(n.Args) == 0 {
-			return fmt.Sprintf("_sched.Peek(%s).Err()", r.text(fun.X))
+			return fmt.Sprintf("_sched.Err(%s)", r.text(fun))
 		}
 	}
 	return ""

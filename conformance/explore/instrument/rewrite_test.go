@@ -31,7 +31,7 @@ func TestRewrite(t *testing.T) {
 		"go g(<-c, 1)":          "_sched.Go(g, <-_sched.Receivable(c), 1)",
 		"c <- len(c) + len(s)":  "_sched.Sendable(c) <- len(_sched.Peek(c)) + len(s)",
 		"defer close(c)":        "defer _sched.Close(c)",
-		"_ = g(time.Now).Err()": "_ = _sched.Peek(g(_sched.Now)).Err()",
+		"_ = g(time.Now).Err()": "_ = _sched.Err(g(_sched.Now).Err)",
 		"select {\ncase v, ok := <-g():\nclose(c)\ncase c <- 1:\ndefault:\n}": "switch _none, _c0, _c1 := -1, g(), c; " +
 			"_sched.Select(true, _sched.CanReceive(_c0), _sched.CanSend(_c1)) {\n" +
 			"case 0: v, ok := <-_c0;\n_sched.Close(c)\ncase 1: _c1 <- 1;\ncase _none:\ndefault: panic(_none) }",

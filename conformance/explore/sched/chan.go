@@ -41,7 +41,7 @@ func Sendable[T any](c chan<- T) chan<- T {
 
 // Select returns the index of a case that is ready, or -1 for the default.
 func Select(hasDefault bool, cases ...func() bool) int {
-	running.world.store(func() bool {
+	world.store(func() bool {
 		return hasDefault || slices.ContainsFunc(cases, func(ready func() bool) bool { return ready() })
 	})
 	ready := make([]int, 0, 4)
@@ -58,14 +58,12 @@ func Select(hasDefault bool, cases ...func() bool) int {
 
 // Close closes c.
 func Close[T any](c chan<- T) {
-	if running != nil { // a package may close one as it is initialised
-		running.world.store(nil)
-	}
+	world.store(nil)
 	close(c)
 }
 
 // Peek returns a channel or a context whose state the caller is about to read.
 func Peek[T any](v T) T {
-	running.world.load()
+	world.load()
 	return v
 }

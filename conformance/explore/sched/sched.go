@@ -52,18 +52,21 @@ type execution struct {
 	failure  string
 	story    *story // nil unless the execution is to be told
 
-	world  object // stands for every channel, context and timer
-	now    time.Duration
-	timers []*Timer
+	now       time.Duration
+	timers    []*Timer
+	deadlines []*deadline // that have not ended
 }
 
 // running is the execution under way, or nil.
 var running *execution
 
+// world stands for every channel, context and timer.
+var world object
+
 // execute runs program to its end or its first failure. After a failure its goroutines stay parked.
 func execute(program func(), s strategy, story *story) *execution {
 	e := &execution{strategy: s, story: story}
-	running = e
+	running, world = e, object{}
 	defer func() { running = nil }()
 	for e.current = e.spawn(program); e.current != nil && e.failure == ""; {
 		e.current.resume()

@@ -99,6 +99,22 @@ func TestTimers(t *testing.T) {
 	assert.Equal(t, []string{"0 <nil>; 1 context deadline exceeded; true 0"}, all)
 }
 
+func TestDeadlinesEndAsTheStandardOnesDo(t *testing.T) {
+	all := outcomes(t, func() string {
+		root, cancel := sched.WithCancelCause(context.Background())
+		ctx, release := sched.WithDeadline(root, sched.Now().Add(time.Second))
+		defer release()
+		child, cancelChild := sched.WithCancel(ctx)
+		defer cancelChild()
+		sched.Race(func() { cancel(assert.AnError) }, func() { sched.Advance(time.Second) })
+		return fmt.Sprint(child.Err(), "; ", context.Cause(child))
+	})
+	assert.ElementsMatch(t, []string{
+		"context canceled; " + assert.AnError.Error(),
+		"context deadline exceeded; context deadline exceeded",
+	}, all)
+}
+
 func TestSpinningAndGoexitEnd(t *testing.T) {
 	all := outcomes(t, func() string {
 		var set sched.Bool

@@ -91,7 +91,7 @@ func callers() (found []runtime.Frame) {
 }
 
 var (
-	plumbing   = regexp.MustCompile(`^(runtime|reflect|iter)\.|/sched\.`)
+	plumbing   = regexp.MustCompile(`^(runtime|reflect|iter)\.|/(sched|stackmark)\.`)
 	qualifiers = regexp.MustCompile(`^.*/|\[\.\.\.\]|[(*)]|\.(func|deferwrap)\d+.*`)
 )
 

@@ -10,7 +10,7 @@ func mix(a, b uint64) uint64 {
 	return h ^ h>>31
 }
 
-// load is a step that only reads o.
+// load is a step that only reads o. While packages are initialised there is no execution, and so no step.
 func (o *object) load() {
 	if running != nil {
 		t := running.step(nil)

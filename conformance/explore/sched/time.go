@@ -9,7 +9,7 @@ var epoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // Now is [time.Now].
 func Now() time.Time {
-	running.world.load()
+	world.load()
 	return epoch.Add(running.now)
 }
 
@@ -21,7 +21,7 @@ func Until(t time.Time) time.Duration { return t.Sub(Now()) }
 
 // Advance moves the clock on and fires the timers that are then due.
 func Advance(d time.Duration) {
-	running.world.store(nil)
+	world.store(nil)
 	running.now += d
 	for _, t := range running.timers {
 		t.fireIfDue()
@@ -56,7 +56,7 @@ func AfterFunc(d time.Duration, fn func()) *Timer {
 
 // Stop disarms t and takes back a tick that has not been received. It reports whether it did either.
 func (t *Timer) Stop() bool {
-	running.world.store(nil)
+	world.store(nil)
 	pending := t.armed || len(t.C) > 0
 	if t.armed = false; len(t.C) > 0 {
 		<-t.C
@@ -67,9 +67,13 @@ func (t *Timer) Stop() bool {
 // Reset is Stop, and then arms t to fire after d.
 func (t *Timer) Reset(d time.Duration) bool {
 	pending := t.Stop()
+	t.arm(d)
+	return pending
+}
+
+func (t *Timer) arm(d time.Duration) {
 	t.armed, t.at = true, running.now+min(d, math.MaxInt64-running.now)
 	t.fireIfDue()
-	return pending
 }
 
 func (t *Timer) fireIfDue() {
