@@ -231,6 +231,9 @@ func (p *Pool) placeWithoutGrowing(t Task, failure error) (placed bool, err erro
 		return false, failure
 	}
 	if !p.counts.Take(int64(p.ctl.workers()) + p.queue.capacity()) {
+		if !p.accepts(t) {
+			return false, ErrShutdown
+		}
 		return false, nil
 	}
 	if placed, err = p.enqueue(t); !placed {
