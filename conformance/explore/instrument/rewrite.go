@@ -15,6 +15,7 @@ const schedPath = conformancePath + "/explore/sched"
 // shims maps what the scheduler must control to its stand-in in package sched.
 var shims = map[string]string{
 	"sync.Mutex":               "Mutex",
+	"sync.WaitGroup":           "WaitGroup",
 	"atomic.Bool":              "Bool",
 	"atomic.Int32":             "Int32",
 	"atomic.Int64":             "Int64",

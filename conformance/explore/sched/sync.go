@@ -121,3 +121,30 @@ type (
 	// Pointer is [sync/atomic.Pointer].
 	Pointer[T any] struct{ Atomic[*T] }
 )
+
+// WaitGroup is [sync.WaitGroup].
+type WaitGroup struct {
+	object
+	count int
+}
+
+// Add adds delta to the count.
+func (w *WaitGroup) Add(delta int) {
+	w.store(nil)
+	w.count += delta
+}
+
+// Done lowers the count by one.
+func (w *WaitGroup) Done() { w.Add(-1) }
+
+// Go calls fn on a new goroutine, which counts until it ends.
+func (w *WaitGroup) Go(fn func()) {
+	w.Add(1)
+	running.spawn(func() {
+		defer w.Done()
+		fn()
+	})
+}
+
+// Wait waits until the count is zero.
+func (w *WaitGroup) Wait() { w.store(func() bool { return w.count == 0 }) }
