@@ -30,11 +30,11 @@ type runQueue struct {
 	builtIn   extras.Stored       // nil for a user's queue
 	sorted    extras.Sorted[Task] // nil unless it is a priority or delay queue
 	takers    *park.Lot           // nil if the queue may hold tasks back, as a delay queue or a user's may
+	room      *atomic.Int64       // the capacity; nil for a user's queue
 	handsOff  bool                // the pool has no queue; tasks holds those on their way to a free worker
 	ctl       *ctlWord
 	overflow  *queue.Linked[Task]
-	overflown atomic.Bool  // overflow has been used
-	room      atomic.Int64 // the capacity of a built-in queue, which only setCap changes
+	overflown atomic.Bool // overflow has been used
 
 	interrupt atomic.Pointer[interrupt]
 
@@ -64,31 +64,24 @@ func (q *runQueue) init(tasks queue.BlockingQueue[Task], ctl *ctlWord, ended fun
 	case *queue.Array[Task], *queue.Linked[Task], *queue.Priority[Task], *queue.Delay[Task]:
 		q.builtIn = extras.Of(tasks.(extras.Provider))
 		q.takers = q.builtIn.Takers()
-		q.room.Store(q.askCapacity())
+		if q.room = q.builtIn.Capacity(); q.handsOff {
+			q.room = new(atomic.Int64)
+		}
 		if q.sorted, _ = q.builtIn.(extras.Sorted[Task]); q.sorted != nil {
 			q.sorted.Exempt(func(t Task) bool { return !t.isEvictable() })
 		}
 	}
 }
 
-// cap returns the capacity as the user sees it.
 func (q *runQueue) cap() int {
-	if q.handsOff {
-		return 0
+	if q.room != nil {
+		return int(q.room.Load())
 	}
 	return q.tasks.Cap()
 }
 
 // capacity is cap, but small enough to be added to.
-func (q *runQueue) capacity() int64 {
-	if q.builtIn != nil {
-		return q.room.Load()
-	}
-	return q.askCapacity()
-}
-
-//go:noinline
-func (q *runQueue) askCapacity() int64 { return min(int64(q.cap()), 1<<50) } // out of line, so that capacity is inlined
+func (q *runQueue) capacity() int64 { return min(int64(q.cap()), 1<<50) }
 
 func (q *runQueue) setCap(capacity int) error {
 	switch {
@@ -97,11 +90,7 @@ func (q *runQueue) setCap(capacity int) error {
 	case q.elastic == nil:
 		return fmt.Errorf("executor: the capacity of a %T cannot change", q.tasks)
 	}
-	q.gate.Lock()
-	defer q.gate.Unlock()
-	err := q.elastic.SetCap(capacity)
-	q.room.Store(q.askCapacity())
-	return err
+	return q.elastic.SetCap(capacity)
 }
 
 // stored counts tombstones too.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/extras"
@@ -14,6 +15,8 @@ type holder = extras.Holder
 type fifoExtras[T any] struct{ *fifo[T] }
 
 func (q fifoExtras[T]) Takers() *park.Lot { return &q.takers }
+
+func (q fifoExtras[T]) Capacity() *atomic.Int64 { return &q.capacity }
 
 func (q fifoExtras[T]) Close() {
 	defer q.tail.count.Unlock(q.tail.count.Lock())
@@ -29,6 +32,8 @@ func (q sortedExtras[T]) Takers() *park.Lot {
 	}
 	return &q.takers
 }
+
+func (q sortedExtras[T]) Capacity() *atomic.Int64 { return &q.capacity }
 
 func (q sortedExtras[T]) Close() {
 	q.mu.Lock()

@@ -2,6 +2,7 @@
 package extras
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/park"
@@ -12,6 +13,8 @@ type Stored interface {
 	// Close makes every later Offer fail, and returns once none is in progress. Put and OfferOver go on
 	// working.
 	Close()
+	// Capacity returns the word that Cap reads, which spares a pool a call for each task.
+	Capacity() *atomic.Int64
 	// Takers returns the lot in which takers wait for a Len above 0, or nil if they wait for more.
 	Takers() *park.Lot
 }
