@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	pond1 "github.com/alitto/pond"
+	"github.com/destel/rill"
 	"github.com/sourcegraph/conc/stream"
 	"golang.org/x/sync/errgroup"
 
@@ -42,6 +43,7 @@ func groupCases() []benchCase {
 		{name: "group/limit", n: 100_000, headline: "A group with Limit(4)", targets: noSlower, contenders: group(4, executor.Limit(4))},
 		{name: "group/pool", n: 100_000, headline: "One large group", targets: twiceEvenWhenFar, contenders: group(serverWorkers)},
 		{name: "map", n: 200_000, headline: "Map, in order", targets: twiceEvenWhenFar, contenders: []contender{ours(mapInOrder), {"conc-stream", library, streamInOrder}}},
+		{name: "mapchan", n: 200_000, headline: "MapChan, in order", targets: twiceEvenWhenFar, contenders: []contender{ours(mapChanInOrder), {"rill", library, rillInOrder}}},
 	}
 }
 
@@ -119,4 +121,30 @@ func streamInOrder(t *trial) {
 		s.Wait()
 	})
 	t.expect(t.ran(), next, nil)
+}
+
+// produce sends each task's number, as wrap gives it, on a buffered channel that it then closes.
+func produce[T any](t *trial, wrap func(i int) T) <-chan T {
+	out := make(chan T, 256)
+	go func() {
+		defer close(out)
+		for i := range t.tasks() {
+			out <- wrap(i)
+		}
+	}()
+	return out
+}
+
+func mapChanInOrder(t *trial) {
+	onPool(t, func(p *executor.Pool) {
+		t.expectInOrder(executor.MapChan(background, p, produce(t, func(i int) int { return i }), t.echo))
+	})
+}
+
+// rillInOrder produces rill's own item type, which saves it a stage.
+func rillInOrder(t *trial) {
+	t.timed(func() {
+		in := produce(t, func(i int) rill.Try[int] { return rill.Try[int]{Value: i} })
+		t.expectInOrder(rill.ToSeq2(rill.OrderedMap(in, cores(), func(i int) (int, error) { return t.echo(background, i) })))
+	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"hash/maphash"
 
@@ -15,7 +16,10 @@ func keyCases() []benchCase {
 			contenders: versus(flood(1, size{workers: serverWorkers}, nil), oursKeyed(keys), shardedChannels(keys)),
 		})
 	}
-	return cases
+	return append(cases, benchCase{
+		name: "subpool", n: 200_000, headline: "A subpool", targets: twiceAsFast,
+		contenders: versus(flood(1, size{workers: serverWorkers}, nil), oursSubpool, pondSubpool),
+	})
 }
 
 func oursKeyed(keys int) poolKind {
@@ -46,3 +50,18 @@ func shardedChannels(keys int) poolKind {
 		}
 	}}
 }
+
+const subpoolLimit = serverWorkers / 2
+
+var (
+	oursSubpool = kind(oursName, subject, (*trial).withCtx, func(t *trial, s size) (func(func(context.Context)), func()) {
+		p := must(executor.NewFixed(s.workers))
+		sub := must(executor.NewSubpool(p, subpoolLimit))
+		return func(f func(context.Context)) { t.check(sub.Execute(background, f)) }, func() { t.check(p.Close()) }
+	})
+	pondSubpool = kind("pond-subpool", library, (*trial).plain, func(t *trial, s size) (func(func()), func()) {
+		p := newPond(s)
+		sub := p.NewSubpool(subpoolLimit)
+		return func(f func()) { t.check(sub.Go(f)) }, func() { sub.StopAndWait(); p.StopAndWait() }
+	})
+)

@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/alitto/pond/v2"
+	"github.com/failsafe-go/failsafe-go"
+	"github.com/failsafe-go/failsafe-go/adaptivelimiter"
 	"github.com/panjf2000/ants/v2"
 
 	"github.com/executor/executor"
@@ -13,6 +16,7 @@ import (
 func refusalCases() []benchCase {
 	return []benchCase{
 		{name: "refusal/full", n: 200_000, headline: "A refusal", targets: []target{faster(0.5, antsPool.name)}, contenders: refusers()},
+		{name: "refusal/shed", n: 200_000, targets: []target{faster(1, failsafeName), shown(wallTime, permitName)}, contenders: shedders()},
 	}
 }
 
@@ -42,10 +46,15 @@ func executeOn(t *trial, p *executor.Pool) func(func()) {
 	return func(f func()) { t.check(p.Execute(background, func(context.Context) { f() })) }
 }
 
-// refusals fills a pool of one worker and at most one queue place, and marks a task per refusal.
+// refusals fills a pool of one worker and at most one queue place, and times its refusals.
 func refusals(t *trial, submit func(func()), refused func() bool) {
 	defer holdWorker(submit)()
 	refused()
+	timeRefusals(t, refused)
+}
+
+// timeRefusals marks a task per refusal.
+func timeRefusals(t *trial, refused func() bool) {
 	t.timed(func() {
 		for i := range t.tasks() {
 			if refused() {
@@ -53,4 +62,58 @@ func refusals(t *trial, submit func(func()), refused func() bool) {
 			}
 		}
 	})
+}
+
+const (
+	failsafeName = "failsafe"        // runs a function under the limiter, with a context
+	permitName   = "failsafe-permit" // only asks the limiter for a permit
+)
+
+func shedders() []contender {
+	atLimit := func(refusal func(context.Context, adaptivelimiter.AdaptiveLimiter[any]) func() bool) func(*trial) {
+		return func(t *trial) {
+			ctx, cancel := context.WithTimeout(background, shedDeadline)
+			defer cancel()
+			limiter := adaptivelimiter.NewBuilder[any]().WithLimits(1, 1, 1).Build()
+			defer must(limiter.AcquirePermit(ctx)).Drop()
+			timeRefusals(t, refusal(ctx, limiter))
+		}
+	}
+	return []contender{
+		ours(shedRefusals),
+		{failsafeName, library, atLimit(func(ctx context.Context, limiter adaptivelimiter.AdaptiveLimiter[any]) func() bool {
+			limited := failsafe.With(limiter).WithContext(ctx)
+			return func() bool { return errors.Is(limited.Run(func() error { return nil }), adaptivelimiter.ErrExceeded) }
+		})},
+		{permitName, library, atLimit(func(_ context.Context, limiter adaptivelimiter.AdaptiveLimiter[any]) func() bool {
+			return func() bool { _, acquired := limiter.TryAcquirePermit(); return !acquired }
+		})},
+	}
+}
+
+// shedDeadline outlasts a trial, so that no refusal is for an ended context.
+const shedDeadline = 30 * time.Second
+
+// shedRefusals shows a pool how long its tasks take, holds its worker, and queues tasks until the
+// next would miss its deadline. That takes a few thousand, far fewer than the queue holds.
+func shedRefusals(t *trial) {
+	const runTime, capacity = 5 * time.Millisecond, 100_000
+	ctx, cancel := context.WithTimeout(background, shedDeadline)
+	defer cancel()
+	p := must(executor.NewFixed(1, executor.WithShedding(), executor.WithQueueCapacity(capacity)))
+	for range 4 {
+		must(must(executor.Submit(ctx, p, func(context.Context) (int, error) { time.Sleep(runTime); return 0, nil })).Get(ctx))
+	}
+	release, nothing := holdWorker(executeOn(t, p)), func(context.Context) {}
+	shed := func() bool {
+		for {
+			if err := p.Execute(ctx, nothing); err != nil {
+				return errors.Is(err, executor.ErrOverloaded)
+			}
+		}
+	}
+	shed()
+	timeRefusals(t, shed)
+	release()
+	t.check(p.Close())
 }
