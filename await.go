@@ -194,12 +194,7 @@ func received(c <-chan struct{}) bool {
 func (r *runner) Run(j *task.Job) bool {
 	p, t := r.pool, taskOf(j)
 	if j.Location() == task.New && !p.blocked.isEmpty() { // its submitter waits for room that will not come
-		p.blocked.serve(j, func(blockedTask) answer {
-			if p.overflow(t) != nil {
-				return shutDown
-			}
-			return queued
-		})
+		p.blocked.serve(j, func(blockedTask) answer { return mustOverflow })
 	}
 	if cause := j.ParentError(); cause != nil {
 		return p.dropJob(j, cause)

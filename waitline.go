@@ -31,9 +31,10 @@ type blockedTask struct {
 type answer uint8
 
 const (
-	keepWaiting answer = iota
-	queued             // the task has been admitted
-	mustPlace          // the task has a ticket and needs a new worker, whose factory the submitter must wait for
+	keepWaiting  answer = iota
+	queued              // the task has been admitted
+	mustPlace           // the task has a ticket and needs a new worker, whose factory the submitter must wait for
+	mustOverflow        // a stalled worker is waiting for the task, so no room will come
 	shutDown
 )
 
@@ -163,6 +164,9 @@ func (p *Pool) awaitRoom(ctx context.Context, t Task) error {
 			return nil
 		case shutDown:
 			return ErrShutdown
+		case mustOverflow:
+			p.capacityChanged()
+			return p.overflow(t)
 		case mustPlace:
 			placed, err := p.place(t)
 			if placed || err != nil {
