@@ -155,7 +155,9 @@ func (p *Pool) putBack(t Task) bool {
 	if p.ctl.workers() <= p.settings.Load().maximum {
 		return false
 	}
-	if !p.queue.putBack(t) && p.queue.claim(t) { // too late for ShutdownNow to hand it back
+	if p.queue.putBack(t) {
+		p.afterEnqueue(t)
+	} else if p.queue.claim(t) { // too late for ShutdownNow to hand it back
 		p.releaseTicket()
 		p.dropAll([]Task{t}, ErrShutdown, unasked)
 	}
