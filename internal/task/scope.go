@@ -137,8 +137,10 @@ func (s *Scope) end(state uint32, cause error) {
 	if s.state.Load() != open {
 		return
 	}
-	if s.stopTimer != nil && s.ctx.Err() == context.DeadlineExceeded {
-		state, cause = cancelled, errParentTimeout
+	if s.stopTimer != nil && s.ctx.Err() != nil { // by its deadline or what is above it, ahead of Cancel
+		if state, cause = cancelled, context.Cause(s.ctx); s.ctx.Err() == context.DeadlineExceeded {
+			cause = errParentTimeout
+		}
 	} else if s.ctx == nil && s.onCancel == nil && s.root.Err() != nil {
 		s.makeContext(s.root) // so that it names the cause that came first
 	}
