@@ -25,6 +25,7 @@ type runner struct {
 
 	job     *task.Job     // of the task that it is running, or nil
 	outer   []*task.Job   // of the tasks that are waiting beneath that one
+	left    bool          // it is a worker that is off the count, and so waits as an outsider does
 	waiting bool          // it is in awaitOnWorker, or in a task that that runs
 	helping bool          // it is running a task because the pool stalled
 	nextDue time.Duration // until the next look at the jobs that Run found not to be due, or 0
@@ -45,6 +46,9 @@ func (p *Pool) asRunner(env *task.Env, fn func(*runner)) {
 // as its submitter, and otherwise nil.
 func (p *Pool) caller() (found *runner) {
 	for r := range marks.Marked {
+		if r.left {
+			break
+		}
 		if r.pool == p && r.worker != nil {
 			return r
 		}

@@ -199,6 +199,7 @@ func (w *worker) prepare(ctx context.Context, f factory.Factory, id factory.Work
 // submitters counted on this one.
 func (p *Pool) addWorkerFailed(w *worker, err error, answer chan<- error) {
 	defer p.dismiss(w)
+	w.left = true
 	p.ctl.loseWorker()
 
 	orphaned := func(Task) bool { // neither a worker nor ShutdownNow will come for it
@@ -251,6 +252,7 @@ func (p *Pool) dismiss(w *worker) {
 		p.mainLock.Unlock()
 		p.tryTerminate()
 	}()
+	w.left = true
 	p.capacityChanged()
 	p.stalls.WorkerLeft()
 	for _, cleanup := range w.cleanups {

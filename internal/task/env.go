@@ -48,14 +48,14 @@ type envState struct {
 // NewEnv returns an environment without values.
 func NewEnv(pool *Pool) *Env {
 	e := &Env{envState: &envState{pool: pool, values: context.Background()}}
-	e.plain.env = e
+	e.plain.env, e.applied = e, e
 	e.stop.Init(nil)
 	return e
 }
 
 // SetValues gives the tasks the values and labels of a context that a factory returned.
 func (e *Env) SetValues(values context.Context) {
-	e.applied, e.values, e.labels.set = e, values, values.Value(labelKey)
+	e.values, e.labels.set = values, values.Value(labelKey)
 }
 
 // Plain returns the context for a task that has none of its own.
