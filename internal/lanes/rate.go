@@ -93,8 +93,10 @@ func (t *turns) setAlarm() {
 func (t *turns) ring() {
 	s := t.set
 	for s.mu.Lock(); len(t.paced) > 0 && t.pacedUntil(t.paced[0]) == 0; s.mu.Lock() {
-		s.touch(t.paced[0])
-		s.advance(t.paced[0])
+		l := t.paced[0]
+		l.leaveHeap()
+		s.touch(l)
+		s.advance(l)
 		s.Changed()
 		s.unlock()
 	}

@@ -147,6 +147,8 @@ func (t *turns) file(l *lane) {
 	case due != 0:
 		t.paced.put(l, 0, float64(due))
 		t.setAlarm()
+	case l.heap == &t.paced && l.rank <= float64(t.set.Now()):
+		// The alarm is about to ring for l. The caller may not go on to send what that makes ready.
 	case holds && l.active.Len() < t.set.width && l.starting == nil:
 		if l.heap != &t.ready {
 			// A lane that could not use its share keeps no more credit than one long run.
