@@ -22,6 +22,7 @@ var shims = map[string]string{
 	"atomic.Uint32":            "Uint32",
 	"atomic.Uint64":            "Uint64",
 	"atomic.Pointer":           "Pointer",
+	"maps.Values":              "Values",
 	"runtime.Gosched":          "Gosched",
 	"time.Now":                 "Now",
 	"time.Since":               "Since",
@@ -48,6 +49,7 @@ var keepers = map[string]string{
 	"runtime": "runtime.Error",
 	"time":    "time.Duration",
 	"context": "context.Context",
+	"maps":    "= maps.Keys[map[int]int]",
 }
 
 // rewriter turns one file into one that runs under package sched. It edits the text and adds no line

@@ -59,8 +59,8 @@ var backlogs = []scenario{
 			check(k.last.returned, "Wait returned before the last task")
 		})
 	}},
-	{"ready-list-vs-park", []queueKind{synchronous}, func(r *rig) {
-		r.start(2, 2, 0)
+	{"overflow-vs-park", []queueKind{synchronous, custom}, func(r *rig) {
+		r.start(2, 2, 1)
 		r.pool.PrestartAllCoreWorkers()
 		sched.Settle()
 		r.bulk = true
@@ -212,8 +212,8 @@ type key struct {
 	last  *task
 }
 
-func (r *rig) newKey(backlog int) *key {
-	keyed, err := executor.NewKeyed[int](r.engine, backlog)
+func (r *rig) newKey(backlog int, opts ...executor.KeyedOption) *key {
+	keyed, err := executor.NewKeyed[int](r.engine, backlog, opts...)
 	must(err)
 	return &key{rig: r, keyed: keyed}
 }
@@ -238,9 +238,8 @@ func (k *key) executeUnordered(ctx context.Context) error {
 // group is a Group that remembers its functions.
 type group struct {
 	*executor.Group
-	rig    *rig
-	joined bool
-	tasks  []*task
+	rig   *rig
+	tasks []*task
 }
 
 func (r *rig) newGroup(ctx context.Context, opts ...executor.GroupOption) *group {
@@ -250,7 +249,6 @@ func (r *rig) newGroup(ctx context.Context, opts ...executor.GroupOption) *group
 
 func (g *group) add(ctx context.Context, b body) {
 	t := g.rig.newTask(b)
-	t.offWorker = g.joined
 	g.tasks = append(g.tasks, t)
 	g.Go(ctx, t.inGroup)
 }
@@ -269,7 +267,6 @@ func (g *group) checkResult(err error, allowed ...error) {
 func (r *rig) joinGroup(allowed ...error) body {
 	return func(ctx context.Context) {
 		g := r.newGroup(ctx, executor.Limit(1))
-		g.joined = true
 		g.add(ctx, nothing)
 		g.add(ctx, nothing)
 		g.checkResult(g.Join(), allowed...)

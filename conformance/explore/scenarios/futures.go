@@ -169,11 +169,9 @@ var futures = []scenario{
 	}},
 }
 
-// child submits a task that a joiner may run. A joiner and a worker cannot be told apart, so it
-// is left out of the count of running tasks.
+// child submits an empty task with an OnDrop.
 func (r *rig) child(ctx context.Context) *task {
 	t := r.newTask(nothing)
-	t.offWorker = true
 	must(t.submit(ctx, t.onDrop()))
 	return t
 }

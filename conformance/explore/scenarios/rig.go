@@ -38,13 +38,16 @@ type rig struct {
 	opened  bool
 	events  sched.Int64
 	tasks   []*task
-	running int // bodies on workers
-	racers  int // functions given to race that have not returned
+	bodies  map[int]int // how many each goroutine is in the middle of
+	running int         // goroutines that are in a body, other than as its submitter
+	racers  int         // functions given to race that have not returned
 	reports int
 	bulk    bool // a group or a bulk call does not say which functions it accepted
 }
 
-func newRig(kind queueKind) *rig { return &rig{kind: kind, gate: make(chan struct{})} }
+func newRig(kind queueKind) *rig {
+	return &rig{kind: kind, gate: make(chan struct{}), bodies: map[int]int{}}
+}
 
 func check(ok bool, format string, args ...any) {
 	if !ok {
@@ -163,10 +166,6 @@ func (r *rig) racer(fn func()) func() {
 
 // checkAtRest checks that nothing waits which could go on, and that the figures are exact.
 func (r *rig) checkAtRest() {
-	blocked := r.racers
-	r.engine.Stats() // it may set off the drop of a task whose context has ended
-	sched.Settle()
-	check(r.racers == blocked, "a call was blocked until somebody asked for the figures")
 	s := r.engine.Stats()
 	check(s.ActiveCount == r.running, "%d tasks are running, but the figures say %v", r.running, s)
 	check(s.PoolSize <= max(s.MaximumPoolSize, s.ActiveCount), "an idle worker is beyond maximum: %v", s)

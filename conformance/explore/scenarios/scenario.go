@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
 	"github.com/executor/executor/queue"
 )
 
@@ -54,12 +55,13 @@ func (k queueKind) make(capacity int) queue.BlockingQueue[executor.Task] {
 }
 
 func allPrograms() (programs []program) {
-	for _, s := range slices.Concat(admission, shutdown, resizing, futures, blocking, scheduling, backlogs, factories) {
+	for _, s := range slices.Concat(admission, tickets, shutdown, resizing, futures, watching, children, blocking, nestedWaits(), stalls, scheduling, backlogs, lanes, factories) {
 		for _, kind := range s.queues {
 			programs = append(programs, program{s.name + "/" + string(kind), func() {
 				r := newRig(kind)
 				s.run(r)
 				r.finish()
+				check(sched.Callbacks() == 0, "a context is still watched after termination")
 			}})
 		}
 	}

@@ -149,6 +149,34 @@ var scheduling = []scenario{
 		r.race(cancel)
 		check(isClosed(done), "a series outlives its context")
 	}},
+	{"requeue-vs-cancel-and-shutdown", onDelay, func(r *rig) {
+		r.startScheduled(1)
+		f := r.series(background)
+		var won bool
+		r.race(func() { won = f.Cancel() }, r.scheduled.Shutdown)
+		r.checkTerminated()
+		if won {
+			checkEnded(f, context.Canceled)
+		} else {
+			checkEnded(f, executor.ErrShutdown)
+		}
+	}},
+	{"next-run-vs-cancel", onDelay, func(r *rig) {
+		r.startScheduled(2)
+		r.scheduled.PrestartAllCoreWorkers()
+		f := r.series(background)
+		r.race(advance, func() { check(f.Cancel(), "Cancel did not end a series") })
+		checkEnded(f, context.Canceled)
+	}},
+	{"requeue-vs-core-expiry", onDelay, func(r *rig) {
+		r.startScheduled(2, executor.WithCoreTimeout())
+		r.scheduled.PrestartAllCoreWorkers()
+		f := r.series(background)
+		sched.Settle()
+		r.race(advance)
+		check(r.engine.Stats().CompletedTaskCount == 2, "a series missed a run: %v", r.engine.Stats())
+		f.Cancel()
+	}},
 	{"schedule-vs-shutdown", onDelay, func(r *rig) {
 		r.startScheduled(1, executor.WithDropDelayedOnShutdown())
 		r.race(r.scheduled.Shutdown, r.scheduling(1, executor.ErrShutdown))

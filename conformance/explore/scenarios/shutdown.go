@@ -87,7 +87,7 @@ var shutdown = []scenario{
 		must(r.execute(untilStopped))
 		must(r.execute(nothing))
 		t := r.newTask(untilStopped)
-		t.offWorker = true
+		t.onCaller = true
 		r.race(func() { oneOf(t.submit(background), nil, executor.ErrShutdown) }, r.shutdownNow)
 		r.checkTerminated()
 	}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
 )
 
 // body is what a task does.
@@ -33,7 +34,8 @@ type task struct {
 
 	accepted, refused bool
 	watched           bool // it has an OnDrop
-	offWorker         bool // it runs on its submitter or its joiner
+	onCaller          bool // its policy may run it on its submitter
+	inline            bool // it ran in the place of a task that waited
 	runs, drops       int
 	returned          bool
 }
@@ -50,7 +52,11 @@ func (t *task) run(ctx context.Context) {
 	r.event()
 	t.runs++
 	check(t.runs == 1, "task %d ran twice", t.id)
-	if !t.offWorker {
+	g := sched.Goroutine()
+	t.inline = r.bodies[g] > 0
+	r.bodies[g]++
+	defer func() { r.bodies[g]-- }()
+	if !t.inline && !t.onCaller {
 		r.running++
 		defer func() { r.running-- }()
 		check(r.running <= max(t.maximum, r.maximum), "task %d makes %d running, with a maximum of %d", t.id, r.running, r.maximum)
@@ -151,6 +157,13 @@ func (t *task) cancel() bool {
 		oneOf(err, context.Canceled)
 	}
 	return won
+}
+
+// checkSettled checks, without waiting, that the future has one of the given errors.
+func (t *task) checkSettled(allowed ...error) {
+	check(isClosed(t.future.Done()), "the future of task %d has not settled", t.id)
+	_, err := t.future.Get(background)
+	oneOf(err, allowed...)
 }
 
 func isClosed(c <-chan struct{}) bool {

@@ -237,6 +237,19 @@ func Gosched() {
 	}
 }
 
+// Goroutine returns the number of the calling goroutine.
+func Goroutine() int { return running.current.id }
+
+// Callbacks returns how many functions given to [AfterDone] have been neither started nor stopped.
+func Callbacks() (n int) {
+	for _, t := range running.threads {
+		if t.dormant && !t.done {
+			n++
+		}
+	}
+	return n
+}
+
 // Settle waits until every other goroutine has blocked or ended.
 func Settle() {
 	t := running.current
