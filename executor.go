@@ -84,7 +84,7 @@ func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
 	p.ctl.store(ctlOf(Running, 0))
 	p.settings.Store(&c.settings)
 	p.counts.Init()
-	p.queue.init(q, &p.ctl, p.dropEnded)
+	p.queue.init(q, p.dueOrder, &p.ctl, p.dropEnded)
 	p.stalls.Workers, p.stalls.Progress = p.ctl.workers, p.counts.Returned
 	return p
 }
@@ -176,17 +176,18 @@ func (p *Pool) acceptsAfterShutdown(t Task) bool {
 
 func (p *Pool) takeTicket(t Task) bool {
 	maximum, capacity := p.settings.Load().maximum, p.queue.capacity()
+	if p.dueOrder && int64(p.queue.len()) >= capacity && !p.isDue(t) { // no worker can take it instead
+		return false
+	}
 	if p.counts.Take(int64(maximum) + capacity) {
 		return true
 	}
-	switch workers := p.ctl.workers(); {
-	case workers > maximum: // the tasks of surplus workers take no room in the queue
+	workers := p.ctl.workers()
+	if workers > maximum { // the tasks of surplus workers take no room in the queue
 		return int64(p.queue.len()) < capacity && p.counts.Take(int64(workers)+capacity)
-	case workers < maximum && p.counts.Exceeds(int64(maximum)+capacity): // an overfull queue stops no new worker
-		return p.counts.Force()
-	default: // nor does it keep a due task from a worker that has nothing due to run
-		return p.overtakesQueue(t) && p.counts.Take(int64(workers+p.queue.len()))
 	}
+	// An overfull queue keeps no due task from a worker that has nothing due to run.
+	return p.overtakesQueue(t) && p.counts.Take(int64(workers+p.queue.len()))
 }
 
 // place takes a task that has a ticket through the steps of admission. If it fails, it gives the ticket back.

@@ -481,3 +481,20 @@ func TestInvokeAllThatTimesOutReturnsASettledFutureForEachFunction(t *testing.T)
 		assert.False(t, futures[n-1].Cancel())
 	})
 }
+
+func TestCancelDoesNotReplaceTheCauseOfAContextThatHasEnded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, g := newPool(t, 1, 1, 1), newGate(t)
+		ctx, cancel := context.WithCancelCause(t.Context())
+		var causes recorder[error]
+		f := submitted(t, ctx, p, thenAnswer(func(ctx context.Context) {
+			g.wait(ctx)
+			causes.add(context.Cause(ctx))
+		}))
+		synctest.Wait()
+		cancel(errFirst)
+		f.Cancel()
+		g.open()
+		assertRecorded(t, &causes, errFirst)
+	})
+}

@@ -108,12 +108,19 @@ func (p *Pool) ensureWorker() bool {
 	return needed > 0 && p.queue.len() > 0 && p.spawnWorker(bound(needed))
 }
 
+// growForQueue follows a change of the sizes, after which the queued tasks may call for several workers.
+func (p *Pool) growForQueue() {
+	for n := p.queue.len(); n > 0 && p.ensureWorker(); {
+		n--
+	}
+}
+
 // afterDelayedTask is for a worker that has taken a task from a queue that holds tasks back. That makes
 // room although no task has ended. And since no submission need come when the next task falls due, it
 // is also the moment to replace core workers that have expired.
-func (p *Pool) afterDelayedTask() {
+func (p *Pool) afterDelayedTask(willRun bool) {
 	p.capacityChanged()
-	if p.dueOrder && p.queue.idle.Load() == 0 && p.ctl.workers() < p.settings.Load().core && p.queue.len() > 0 {
+	if willRun && p.dueOrder && p.queue.idle.Load() == 0 && p.ctl.workers() < p.settings.Load().core && p.queue.len() > 0 {
 		p.spawnWorker(toCore)
 	}
 }

@@ -32,6 +32,7 @@ type runQueue struct {
 	takers    *park.Lot           // nil if the queue may hold tasks back, as a delay queue or a user's may
 	room      *atomic.Int64       // the capacity; nil for a user's queue
 	handsOff  bool                // the pool has no queue; tasks holds those on their way to a free worker
+	dueOrder  bool                // the pool knows which tasks are due, so none has to be moved to find out
 	ctl       *ctlWord
 	overflow  *queue.Linked[Task]
 	overflown atomic.Bool // overflow has been used
@@ -54,11 +55,12 @@ type runQueue struct {
 	watched    watch.Set
 }
 
-func (q *runQueue) init(tasks queue.BlockingQueue[Task], ctl *ctlWord, ended func([]*task.Job)) {
+func (q *runQueue) init(tasks queue.BlockingQueue[Task], dueOrder bool, ctl *ctlWord, ended func([]*task.Job)) {
 	if _, q.handsOff = tasks.(*queue.Synchronous[Task]); q.handsOff {
 		tasks = queue.NewLinked[Task](queue.Unbounded)
 	}
 	q.tasks, q.ctl, q.watched.Ended, q.overflow = tasks, ctl, ended, queue.NewLinked[Task](queue.Unbounded)
+	q.dueOrder = dueOrder
 	q.elastic, _ = tasks.(queue.Elastic[Task])
 	switch tasks.(type) { // and not a type that embeds one, whose Offer may differ from its OfferOver
 	case *queue.Array[Task], *queue.Linked[Task], *queue.Priority[Task], *queue.Delay[Task]:
@@ -178,7 +180,13 @@ func (q *runQueue) insert(t Task, must bool) bool {
 	if q.builtIn != nil && (must || !q.holdsBack()) {
 		return q.elastic.OfferOver(t, math.MaxInt)
 	}
+	if q.dueOrder {
+		return q.offerInCapacity(t)
+	}
 	for !q.offerInCapacity(t) {
+		if must && q.elastic != nil && q.elastic.OfferOver(t, math.MaxInt) {
+			break
+		}
 		if !must && q.overflow.Len() >= q.ctl.workers()+q.dead() && q.cap() > 0 {
 			return false
 		}
@@ -192,7 +200,6 @@ func (q *runQueue) insert(t Task, must bool) bool {
 		// Nobody else adds, so if this fails the queue is full of tasks that it holds back, or holds none.
 		switch {
 		case q.offerInCapacity(t):
-		case must && q.elastic != nil && q.elastic.OfferOver(t, math.MaxInt):
 		case must || q.cap() == 0:
 			q.addOverflow(t)
 		default:
@@ -379,17 +386,23 @@ func (q *runQueue) countTombstone(j *task.Job) bool {
 	return (n%gather == 0 || q.builtIn != nil && j.HoldsValues()) && 2*n >= q.stored()
 }
 
+// sweep goes on while there are enough tombstones. Whoever adds one meanwhile may compare the count, which
+// has fallen already, with a length that has not.
 func (q *runQueue) sweep() {
 	q.gate.Lock()
 	defer q.gate.Unlock()
-	q.removeTombstones()
+	for q.removeTombstones() && q.dead() > 0 && 2*q.dead() >= q.stored() {
+		continue
+	}
 }
 
-// removeTombstones is for the holder of gate, so that no offer uses the room of a tombstone twice.
-func (q *runQueue) removeTombstones() {
+// removeTombstones is for the holder of gate, so that no offer uses the room of a tombstone twice. It
+// reports whether it found any.
+func (q *runQueue) removeTombstones() (found bool) {
 	dead := func(t Task) bool {
 		dead := t.isTombstone()
 		if dead {
+			found = true
 			q.tombstones.Add(-1)
 		}
 		return dead
@@ -399,6 +412,7 @@ func (q *runQueue) removeTombstones() {
 	} else {
 		q.tasks.RemoveFunc(dead)
 	}
+	return found
 }
 
 // withdraw removes the tombstones and the tasks that match accepts. It claims and returns the latter, in
@@ -428,11 +442,12 @@ func (q *runQueue) evictOne(newcomer Task) (Task, bool) {
 		return q.elastic.Evict(newcomer, Task.isEvictable)
 	}
 	found := false
-	first := q.tasks.RemoveFunc(func(t Task) bool {
+	oldest := func(t Task) bool {
 		take := !found && t.isEvictable()
 		found = found || take
 		return take
-	})
+	}
+	first := append(q.overflow.RemoveFunc(oldest), q.tasks.RemoveFunc(oldest)...)
 	if !found {
 		return Task{}, false
 	}

@@ -2,6 +2,7 @@ package executor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -506,4 +507,102 @@ func TestRacingSubmitAndCancelNeverOverfillTheQueue(t *testing.T) {
 			assert.Equal(t, capacity, p.Stats().QueueLen)
 		})
 	}
+}
+
+func TestAPoolWithAnOverfullQueueGrowsToItsMaximum(t *testing.T) {
+	for name, overfill := range map[string]func(*executor.Pool) error{
+		"the capacity falls": func(p *executor.Pool) error { return errors.Join(p.SetMaximumPoolSize(2), p.SetQueueCapacity(1)) },
+		"the maximum rises":  func(p *executor.Pool) error { return errors.Join(p.SetQueueCapacity(1), p.SetMaximumPoolSize(2)) },
+	} {
+		simulate(t, name, func(t *testing.T) {
+			p := newPool(t, 1, 1, 2)
+			g := occupy(t, p, 1)
+			handOff(t, p, g.wait)
+			handOff(t, p, g.wait)
+			require.NoError(t, overfill(p))
+
+			require.ErrorIs(t, p.Execute(t.Context(), noop), executor.ErrSaturated)
+			assert.Equal(t, 2, atRest(p).ActiveCount, "a pool is saturated only at its maximum")
+		})
+	}
+}
+
+func TestATaskThatWaitsForRoomInTheDelayQueueStartsNoWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 4, executor.WithQueueCapacity(1), executor.WithPolicy(reject.BlockFor(time.Minute)))
+		scheduleClock(t, s, time.Hour)
+		_, err := executor.Schedule(t.Context(), s, time.Hour, answer)
+		require.ErrorIs(t, err, executor.ErrSaturated)
+		assert.Equal(t, 1, s.Stats().LargestPoolSize)
+	})
+}
+
+// embedding has a built-in queue's methods, but is a queue of the user's.
+type embedding struct{ *queue.Array[executor.Task] }
+
+func TestDiscardOldestEvictsTheOldestOfAUsersQueueThatHasOverflowed(t *testing.T) {
+	bubbleFor(t, map[string]queue.BlockingQueue[executor.Task]{
+		"inelastic": inelastic{queue.NewArray[executor.Task](2)},
+		"elastic":   embedding{queue.NewArray[executor.Task](2)},
+	}, func(t *testing.T, q queue.BlockingQueue[executor.Task]) {
+		p := closing(t)(executor.New(1, 1, q, executor.WithPolicy(reject.DiscardOldest())))
+		var dropped recorder[int]
+		insideTask(t, p, func(ctx context.Context) {
+			add := func(i int) { handOff(t, p, noop, executor.OnDrop(func(error) { dropped.add(i) })) }
+			add(1)
+			add(2)
+			executor.NewGroup(ctx, p).Go(ctx, succeedRun)
+			add(3)
+		})
+		assert.Equal(t, []int{1, 2}, dropped.settled())
+	})
+}
+
+func TestDiscardOldestLeavesASubpoolItsBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 1, 1, 1, executor.WithPolicy(reject.DiscardOldest()))
+		occupy(t, p, 1)
+		sub := accepted(executor.NewSubpool(p, 1))(t)
+		for range 100 {
+			require.NoError(t, sub.Execute(t.Context(), noop))
+		}
+		handOff(t, p, noop)
+		assert.EqualValues(t, 1, atRest(p).DroppedTaskCount, "one submission costs one task")
+	})
+}
+
+// scheduleAside is Schedule on a goroutine of its own, which may have to wait for room.
+func scheduleAside(t *testing.T, s *executor.ScheduledPool, delay time.Duration, fn func(context.Context)) *recorder[error] {
+	return callAside(func() error { return errorOf(executor.Schedule(t.Context(), s, delay, thenAnswer(fn))) })
+}
+
+func TestABlockedTaskKeepsItsDueTimeInAFullScheduledPool(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 1, executor.WithQueueCapacity(1), executor.WithPolicy(reject.Block()))
+		g := occupy(t, s, 1)
+		var order recorder[int]
+		assertRecorded(t, scheduleAside(t, s, 2*time.Second, order.task(2)), nil)
+		scheduleAside(t, s, time.Second, order.task(1))
+		elapse(time.Minute)
+		g.open()
+		assert.Equal(t, []int{1, 2}, order.settled())
+	})
+}
+
+func TestACancelledTimerKeepsNoBlockedTaskFromAFreeWorker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 1, executor.WithQueueCapacity(1), executor.WithPolicy(reject.Block()))
+		g := newGate(t)
+		var cancelled *executor.ScheduledFuture[struct{}]
+		for _, period := range []time.Duration{time.Hour, time.Hour, time.Second} { // series overfill the queue
+			cancelled = accepted(s.ScheduleWithFixedDelay(bg, 0, period, succeedRun))(t)
+			synctest.Wait()
+		}
+		require.NoError(t, s.Execute(bg, g.wait))
+		blocked := scheduleAside(t, s, 0, noop)
+		elapse(time.Minute)
+		cancelled.Cancel()
+		g.open()
+		assertRecorded(t, blocked, nil)
+	})
 }

@@ -101,9 +101,7 @@ func (p *Pool) resize(change func(*settings)) error {
 			break
 		}
 	}
-	for n := p.queue.len(); p.growFirst && n > 0 && p.ensureWorker(); {
-		n--
-	}
+	p.growForQueue()
 	p.capacityChanged()
 	for _, d := range p.pins.dependents() {
 		d.OnResize()
@@ -112,7 +110,7 @@ func (p *Pool) resize(change func(*settings)) error {
 }
 
 // SetQueueCapacity changes the capacity of a [queue.Elastic] queue, to at least 1. Shrinking drops
-// nothing; growing admits blocked submitters.
+// nothing, and starts workers up to maximum for the tasks that no longer fit. Growing admits blocked submitters.
 func (p *Pool) SetQueueCapacity(capacity int) error {
 	if err := p.check(); err != nil {
 		return err
@@ -120,6 +118,7 @@ func (p *Pool) SetQueueCapacity(capacity int) error {
 	if err := p.queue.setCap(capacity); err != nil {
 		return err
 	}
+	p.growForQueue()
 	p.capacityChanged()
 	return nil
 }

@@ -167,15 +167,13 @@ func (p *Pool) putBack(t Task) bool {
 // acquire claims a task that a worker has taken. It reports false if t is a tombstone, or is tied to a
 // context that has ended, in which case it drops t.
 func (p *Pool) acquire(t Task) bool {
-	if p.queue.holdsBack() {
-		p.afterDelayedTask()
-	}
 	j := t.job()
-	if j == nil {
-		return true
+	claimed := j == nil || p.queue.claim(t)
+	if p.queue.holdsBack() { // after the claim, which corrects the queue's length for a tombstone
+		p.afterDelayedTask(claimed)
 	}
-	if !p.queue.claim(t) {
-		return false
+	if j == nil || !claimed {
+		return claimed
 	}
 	cause := j.ParentError()
 	if cause == nil {

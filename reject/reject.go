@@ -42,7 +42,7 @@ type Submission interface {
 	Run() error
 	// Evict drops the oldest queued task with executor.ErrDiscarded, and reports whether there was
 	// one. On a priority or delay queue it drops the task that would run last, unless the refused
-	// task would run later still. It never drops a task of a group or key.
+	// task would run later still. It never drops a task of a group, key or subpool.
 	Evict() bool
 }
 

@@ -43,9 +43,8 @@ func (v *view) Bind(j *task.Job) error { return v.bind(new(entry), j) }
 
 func (v *view) bind(e *entry, j *task.Job) error {
 	e.owner, e.job, e.view, e.node.Value = j.Owner, j, v, e
-	if j.Owner = e; v.turns != nil {
-		j.Flags |= task.NoEvict // an eviction would leave a gap in a key's order
-	}
+	j.Owner = e
+	j.Flags |= task.NoEvict // the next of the lane would take its room, and it would leave a gap in a key's order
 	return v.Engine.Bind(j)
 }
 

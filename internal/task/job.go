@@ -174,7 +174,7 @@ func (j *Job) Abandoned() <-chan struct{} {
 func (j *Job) Cancel(cause error) {
 	if j.Is(SharesScope) {
 		j.parent.(*Child).Scope.Cancel(cause)
-	} else if !j.scope.CompareAndSwap(nil, cancelledScope) {
+	} else if j.ParentError() == nil && !j.scope.CompareAndSwap(nil, cancelledScope) { // or the parent's cause stands
 		j.scope.Load().Cancel(cause)
 	}
 }
