@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/clock"
@@ -127,6 +128,8 @@ type guard struct {
 	ticket shed.Ticket // its StartBy is the end of MaxWait, with or without shedding
 	byWall bool        // MaxWait counts from a time on the wall clock, and StartBy is only a forecast
 
+	expired atomic.Bool // it has been counted as such, and so must not start
+
 	mu    sync.Mutex
 	timer *time.Timer // guarded by mu: for MaxWait
 	over  bool        // guarded by mu: the job has started or ended
@@ -209,7 +212,11 @@ func (g *guard) Await(ctx context.Context, w task.Wait) error {
 			return err
 		}
 		if g.timeLeft() <= 0 {
-			g.pool.countLoss(g.job, counts.Expired, 1)
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			if !g.over { // room may have come as the time ran out
+				g.countExpiry()
+			}
 			return g.expiry()
 		}
 	}
@@ -233,8 +240,8 @@ func (g *guard) Pushed() {
 func (g *guard) Start() error {
 	p := g.pool
 	now := p.shared.Now()
-	if g.stopTimer(); g.timeLeftAt(now) < 0 {
-		p.countLoss(g.job, counts.Expired, 1)
+	if g.stopTimer(); g.expired.Load() || g.timeLeftAt(now) < 0 {
+		g.countExpiry()
 		return g.expiry()
 	}
 	if p.shedder != nil {
@@ -303,8 +310,14 @@ func (g *guard) expire() {
 	p, cause := g.pool, g.expiry()
 	defer p.pin().unpin()
 	if p.State() < Stopping && p.claimWaiting(g.job) {
-		p.countLoss(g.job, counts.Expired, 1)
+		g.countExpiry()
 		p.drop(taskOf(g.job), cause)
+	}
+}
+
+func (g *guard) countExpiry() {
+	if !g.expired.Swap(true) {
+		g.pool.countLoss(g.job, counts.Expired, 1)
 	}
 }
 
