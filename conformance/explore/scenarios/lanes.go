@@ -261,9 +261,8 @@ func (l *lane) newTask(b body) *task {
 	})
 }
 
-func (l *lane) submit(ctx context.Context, t *task, opts ...executor.TaskOption) (err error) {
-	t.future, err = executor.Submit(ctx, l.Executor, t.call, append(opts, t.onDrop())...)
-	return t.answer(err)
+func (l *lane) submit(ctx context.Context, t *task, opts ...executor.TaskOption) error {
+	return t.submitTo(ctx, l.Executor, append(opts, t.onDrop())...)
 }
 
 func (l *lane) submitted(b body) *task {

@@ -55,7 +55,9 @@ func (k queueKind) make(capacity int) queue.BlockingQueue[executor.Task] {
 }
 
 func allPrograms() (programs []program) {
-	for _, s := range slices.Concat(admission, tickets, shutdown, resizing, futures, watching, children, blocking, nestedWaits(), stalls, scheduling, backlogs, lanes, factories) {
+	all := slices.Concat(admission, tickets, shutdown, resizing, futures, watching, children, blocking,
+		nestedWaits(), stalls, scheduling, resets, backlogs, lanes, overload, factories)
+	for _, s := range all {
 		for _, kind := range s.queues {
 			programs = append(programs, program{s.name + "/" + string(kind), func() {
 				r := newRig(kind)

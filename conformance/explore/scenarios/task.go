@@ -97,7 +97,7 @@ func (t *task) answer(err error) error {
 		t.ended = now
 	}
 	t.accepted, t.refused = err == nil, err != nil
-	if errors.Is(err, executor.ErrSaturated) {
+	if errors.Is(err, executor.ErrSaturated) && !errors.Is(err, executor.ErrOverloaded) {
 		unfinished := 0
 		for _, other := range r.tasks {
 			if other != t && (other.ended == 0 || other.ended > t.began) {
@@ -126,8 +126,12 @@ func (r *rig) executing(b body, allowed ...error) func() {
 	return func() { oneOf(r.execute(b), append(allowed, nil)...) }
 }
 
-func (t *task) submit(ctx context.Context, opts ...executor.TaskOption) (err error) {
-	t.future, err = executor.Submit(ctx, t.rig.engine, t.call, opts...)
+func (t *task) submit(ctx context.Context, opts ...executor.TaskOption) error {
+	return t.submitTo(ctx, t.rig.engine, opts...)
+}
+
+func (t *task) submitTo(ctx context.Context, e executor.Executor, opts ...executor.TaskOption) (err error) {
+	t.future, err = executor.Submit(ctx, e, t.call, opts...)
 	return t.answer(err)
 }
 
