@@ -159,13 +159,23 @@ func (p *Pool) execute(ctx context.Context, t Task, whenFull task.WhenFull) erro
 // queue, means that a task need not wait for a free worker to wake and make room, and that a cancelled
 // task takes none.
 func (p *Pool) admit(t Task) (bool, error) {
-	if p.accepts(t) && p.takeTicket(t) {
+	c, maximum := p.ctl.load(), p.settings.Load().maximum
+	switch { // the first case is the second without its calls, which would add a fifth to an empty task
+	case c.isRunning() && !p.queue.holdsBack() && p.counts.TryTake(int64(maximum)+p.queue.builtInCapacity()):
+		if c.workers() < maximum {
+			return p.place(t)
+		}
+		if !p.queue.tryOffer(t) {
+			return p.enqueueOrRelease(t)
+		}
+		p.afterEnqueue(t)
+		return true, nil
+	case p.accepts(t) && p.takeTicket(t):
 		return p.place(t)
+	case p.accepts(t):
+		return false, nil
 	}
-	if !p.accepts(t) {
-		return false, ErrShutdown
-	}
-	return false, nil
+	return false, ErrShutdown
 }
 
 func (p *Pool) accepts(t Task) bool { return p.ctl.load().isRunning() || p.acceptsAfterShutdown(t) }
@@ -242,8 +252,17 @@ func (p *Pool) enqueue(t Task) (bool, error) {
 	return queued, err
 }
 
+// enqueueOrRelease is enqueue, but gives the ticket back if it fails.
+func (p *Pool) enqueueOrRelease(t Task) (bool, error) {
+	queued, err := p.enqueue(t)
+	if !queued {
+		p.releaseTicket()
+	}
+	return queued, err
+}
+
 func (p *Pool) afterEnqueue(t Task) {
-	if j := t.job(); j != nil {
+	if j := t.job(); j.Is(task.Tied) {
 		p.queue.watchQueued(j)
 	}
 	if p.ctl.workers() < p.settings.Load().maximum {

@@ -244,10 +244,7 @@ func (p *Pool) placeWithoutGrowing(t Task, failure error) (placed bool, err erro
 		}
 		return false, nil
 	}
-	if placed, err = p.enqueue(t); !placed {
-		p.releaseTicket()
-	}
-	return placed, err
+	return p.enqueueOrRelease(t)
 }
 
 // dismiss follows the fall in the count by which w left. It runs w's cleanups, last first, and takes it

@@ -83,7 +83,12 @@ func (q *runQueue) cap() int {
 }
 
 // capacity is cap, but small enough to be added to.
-func (q *runQueue) capacity() int64 { return min(int64(q.cap()), 1<<50) }
+func (q *runQueue) capacity() int64 { return min(int64(q.cap()), hugeCapacity) }
+
+// builtInCapacity is capacity for a queue that is known to be a built-in one.
+func (q *runQueue) builtInCapacity() int64 { return min(q.room.Load(), hugeCapacity) }
+
+const hugeCapacity = 1 << 50
 
 func (q *runQueue) setCap(capacity int) error {
 	switch {
@@ -128,14 +133,9 @@ func (q *runQueue) hasDue() bool { return q.sorted.Ready() || q.overflow.Len() >
 // offer queues a task that has a ticket. It reports false if the queue is full and holds its tasks back,
 // unless t is known to be due.
 func (q *runQueue) offer(t Task, isDue bool) (bool, error) {
-	t.move(task.Queued)
-	if q.builtIn != nil && q.tasks.Offer(t) {
+	if q.tryOffer(t) {
 		return true, nil
 	}
-	return q.offerAtGate(t, isDue)
-}
-
-func (q *runQueue) offerAtGate(t Task, isDue bool) (bool, error) {
 	q.gate.Lock()
 	defer q.gate.Unlock()
 	var err error
@@ -149,6 +149,14 @@ func (q *runQueue) offerAtGate(t Task, isDue bool) (bool, error) {
 		return true, nil
 	}
 	return false, err
+}
+
+// tryOffer is the first step of offer, which needs no gate. If it fails, the caller must go on to offer.
+func (q *runQueue) tryOffer(t Task) bool {
+	if j := t.job(); j != nil {
+		j.Move(task.Queued)
+	}
+	return q.builtIn != nil && q.tasks.Offer(t)
 }
 
 // force is offer for a task that must be queued. It reports false, and no error, if t has been claimed.
@@ -308,14 +316,14 @@ func (q *runQueue) renewInterrupt() {
 	q.interrupt.CompareAndSwap(nil, &interrupt{ctx, cancel})
 }
 
-// watchQueued sees to it that a job which has just been queued is dropped if its parent ends. To watch a
+// watchQueued sees to it that a tied job which has just been queued is dropped if its parent ends. To watch a
 // context costs more than the rest of a Submit, and is needless while an idle worker is about to take the
 // job. So the job is left unwatched, and the last worker to stop being idle watches what is still queued:
 //
 //	submitter:  queue the job, set unwatched, then count the idle workers
 //	worker:     stop being idle, clear unwatched, then look at the queue
 func (q *runQueue) watchQueued(j *task.Job) {
-	if !j.Is(task.Tied) || j.Parent() == nil {
+	if j.Parent() == nil {
 		return
 	}
 	if !q.holdsBack() && q.idle.Load() > 0 {

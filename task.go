@@ -123,13 +123,15 @@ func (p *Pool) newTask(ctx context.Context, fn func(context.Context), opts []Tas
 
 func checkSubmission(ctx context.Context, fnIsNil bool) error {
 	if fnIsNil {
-		return nilArgument("function")
+		return errNilFunction
 	}
 	if ctx == nil {
-		return nilArgument("context")
+		return errNilContext
 	}
 	return nil
 }
+
+var errNilFunction, errNilContext = nilArgument("function"), nilArgument("context")
 
 // describe gives a new task its options.
 func describe(c *task.Context, opts []TaskOption) error {

@@ -92,7 +92,7 @@ func (l *waitLine) serve(j *task.Job, ask func(blockedTask) answer) (a answer) {
 
 // capacityChanged follows anything that may let a blocked submitter in, or keep it out for good.
 func (p *Pool) capacityChanged() {
-	if !p.blocked.isEmpty() {
+	if p.blocked.mu.Count() != 0 { // isEmpty would keep this from being inlined
 		p.serveBlocked()
 	}
 }

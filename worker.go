@@ -57,24 +57,21 @@ func (p *Pool) addWorker(first Task, bound bound, await bool) (bool, error) {
 }
 
 // runWorker is a worker's life.
-func (p *Pool) runWorker(w *worker, t Task, prepared chan<- error) {
+func (p *Pool) runWorker(w *worker, first Task, prepared chan<- error) {
 	defer marks.Remove(w.mark)
 	w.mark.Do(func() {
-		if !p.prepareWorker(w, t, prepared) {
+		if !p.prepareWorker(w, first, prepared) {
 			return
 		}
 		abrupt := true // until the loop ends: a task may call Goexit
 		defer func() { p.processWorkerExit(w, abrupt) }()
 
-		for ok := !t.isZero() && p.acquire(t); ; ok = false {
-			if !ok {
-				if t, ok = p.getTask(w); !ok {
-					break
-				}
-			}
-			next := t
-			t = Task{} // an idle worker keeps no closure alive
-			w.runTask(next, onWorker)
+		t, ok := first, !first.isZero() && p.acquire(first)
+		if first = (Task{}); !ok { // an idle worker keeps no closure alive
+			t, ok = p.getTask(w)
+		}
+		for ; ok; t, ok = p.getTask(w) {
+			w.runTask(t, onWorker)
 		}
 		abrupt = false
 	})
@@ -112,7 +109,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 				t, ok, timedOut = p.queue.take(interrupt, park.Forever)
 			}
 		}
-		if ok && (p.settings.Load() == s || !p.putBack(t)) && p.acquire(t) {
+		if ok && (p.settings.Load() == s || !p.putBack(t)) && (t.ctx == nil && !p.queue.holdsBack() || p.acquire(t)) {
 			return t, true
 		}
 	}

@@ -73,6 +73,12 @@ func (c *Counts) Take(limit int64) bool {
 	}
 }
 
+// TryTake is Take, but may fail although there is room. It is small enough to be inlined.
+func (c *Counts) TryTake(limit int64) bool {
+	n := c.taken.Load()
+	return n-c.returned.Load() < limit && c.taken.CompareAndSwap(n, n+1)
+}
+
 // Force takes a ticket whatever the limit. It fails only after Close.
 func (c *Counts) Force() bool { return c.Take(closed / 2) }
 

@@ -175,8 +175,8 @@ func (s *Scope) end(state uint32, cause error) {
 
 // ChildError returns why the work that was submitted under s has to end, or nil.
 func (s *Scope) ChildError() error {
-	if err := ContextError(s.root); err != nil {
-		return err
+	if s.root.Err() != nil {
+		return ContextError(s.root)
 	}
 	switch s = s.unfinished(); {
 	case s == nil || s.state.Load() != cancelled:
