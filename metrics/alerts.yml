@@ -58,3 +58,32 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of the tasks that pool {{ $labels.pool }} accepts never run."
+
+      - alert: ExecutorMissingDeadlines
+        expr: |
+          rate(executor_deadlines_missed_total[2m])
+            / (rate(executor_tasks_dropped_total[2m]) + rate(executor_tasks_completed_total[2m])) > 0.1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the tasks of pool {{ $labels.pool }} end after their deadlines."
+
+      - alert: ExecutorShedding
+        expr: rate(executor_tasks_shed_total[5m]) + rate(executor_tasks_expired_total[5m]) > 0.01 * rate(executor_tasks_completed_total[5m])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.pool }} gives up {{ $value | humanize }} tasks a second that cannot start in time.
+
+      - alert: ExecutorLanesStalled
+        expr: executor_held_tasks > 0 and increase(executor_tasks_completed_total[5m]) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Keys, subpools or groups of pool {{ $labels.pool }} hold {{ $value }} tasks back, and nothing ends.
+
+      - alert: ExecutorTaskStuck
+        expr: executor_oldest_task_age_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: A task of pool {{ $labels.pool }} has been running for {{ $value | humanizeDuration }}.

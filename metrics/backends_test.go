@@ -177,6 +177,11 @@ func (s snapshot) addOTel(m metricdata.Metrics) (kind string) {
 	switch data := m.Data.(type) {
 	case metricdata.Gauge[int64]:
 		kind, points = "gauge", data.DataPoints
+	case metricdata.Gauge[float64]:
+		kind = "gauge"
+		for _, p := range data.DataPoints {
+			s.addFigure(key(p.Attributes), p.Value)
+		}
 	case metricdata.Sum[int64]:
 		if kind, points = "updowncounter", data.DataPoints; data.IsMonotonic {
 			kind = "counter"

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/metrics"
 	"github.com/executor/executor/queue"
 	"github.com/executor/executor/reject"
 )
@@ -32,6 +33,11 @@ var figures = []struct {
 	{"executor_tasks_failed_total", "COUNTER", "executor.task.failed", "counter {task}", 10},
 	{"executor_tasks_rejected_total", "COUNTER", "executor.task.rejected", "counter {task}", 3},
 	{"executor_tasks_dropped_total", "COUNTER", "executor.task.dropped", "counter {task}", 11},
+	{"executor_held_tasks", "GAUGE", "executor.task.held", "updowncounter {task}", 13},
+	{"executor_tasks_shed_total", "COUNTER", "executor.task.shed", "counter {task}", 14},
+	{"executor_tasks_expired_total", "COUNTER", "executor.task.expired", "counter {task}", 15},
+	{"executor_deadlines_missed_total", "COUNTER", "executor.deadline.missed", "counter {task}", 16},
+	{"executor_oldest_task_age_seconds", "GAUGE", "executor.task.oldest.age", "gauge s", 17.5},
 }
 
 // fixedStats is a pool with figures that no real one shows at once, such as an idle worker beside
@@ -42,7 +48,12 @@ func (fixedStats) Stats() executor.Stats {
 	return executor.Stats{
 		PoolSize: 5, ActiveCount: 4, CorePoolSize: 2, MaximumPoolSize: 9, LargestPoolSize: 7, QueueLen: 6, QueueCap: 8,
 		BlockedSubmitters: 1, TaskCount: 22, CompletedTaskCount: 12, FailedTaskCount: 10, RejectedTaskCount: 3, DroppedTaskCount: 11,
+		HeldCount: 13, ShedTaskCount: 14, ExpiredTaskCount: 15, MissedDeadlineCount: 16,
 	}
+}
+
+func (fixedStats) Running() []executor.RunningTask {
+	return []executor.RunningTask{{Age: 17500 * time.Millisecond}, {Age: time.Second}}
 }
 
 // describe returns the i-th figure's name and kind in b.
@@ -78,7 +89,7 @@ func TestFiguresOfASaturatedPoolAreExact(t *testing.T) {
 			t.Helper()
 			synctest.Wait()
 			want := map[string]float64{}
-			for i, v := range values {
+			for i, v := range append(values, make([]float64, len(figures)-len(values))...) {
 				name, _ := b.describe(i)
 				want[name] = v
 			}
@@ -108,4 +119,31 @@ func TestFiguresOfASaturatedPoolAreExact(t *testing.T) {
 		require.NoError(t, p.SetMaximumPoolSize(2))
 		expect(1, 0, 1, 2, 3, 0, 4, 0, 9, 1, 5, 1)
 	})
+}
+
+func TestOneHungTaskAndTheKeyBehindItShow(t *testing.T) {
+	for name, opts := range map[string][]metrics.Option{"timed": nil, "untimed": {metrics.WithoutTimings()}} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, b backend) {
+				held, _ := b.describe(12)
+				expired, _ := b.describe(14)
+				age, _ := b.describe(16)
+				p := newPool(t, "p")
+				b.mustAttach(t, p, opts...)
+				keyed, err := executor.NewKeyed[int](p, 10)
+				require.NoError(t, err)
+				require.NoError(t, keyed.Execute(t.Context(), 1, func(context.Context) { time.Sleep(time.Hour) }))
+				for _, wait := range []time.Duration{time.Second, time.Hour, time.Hour} {
+					require.NoError(t, keyed.Execute(t.Context(), 1, func(context.Context) {}, executor.MaxWait(wait)))
+				}
+				synctest.Wait()
+				b.read() // without timings, the age counts from the first scrape
+				time.Sleep(time.Minute)
+				got := b.read().figures["p"]
+				require.Equal(t, []float64{2, 1, 60}, []float64{got[held], got[expired], got[age]})
+				require.NoError(t, p.Close())
+				require.Zero(t, b.read().figures["p"][age])
+			})
+		})
+	}
 }

@@ -1,4 +1,5 @@
-// Package otelexecutor exports a pool's figures and timings through the OpenTelemetry metric API.
+// Package otelexecutor exports a pool's figures and timings through the OpenTelemetry metric API, and
+// traces its tasks.
 package otelexecutor
 
 import (
@@ -50,7 +51,7 @@ func Attach(provider metric.MeterProvider, e executor.Executor, opts ...metrics.
 		claim.release()
 		return nil, export.Refused(e.Name(), err)
 	}
-	callback, err := observeFigures(meter, pool, claim.read)
+	callback, err := observeFigures(meter, pool, claim)
 	detach = sync.OnceFunc(func() {
 		stop()
 		if callback != nil {
@@ -67,11 +68,15 @@ func Attach(provider metric.MeterProvider, e executor.Executor, opts ...metrics.
 	return detach, nil
 }
 
-func observeFigures(meter metric.Meter, pool attribute.KeyValue, read func() values) (metric.Registration, error) {
+func observeFigures(meter metric.Meter, pool attribute.KeyValue, c *claim) (metric.Registration, error) {
+	age := export.OldestAge
+	oldest, err := meter.Float64ObservableGauge(age.OTel, metric.WithUnit(age.Unit), metric.WithDescription(age.Help))
+	if err != nil {
+		return nil, err
+	}
 	var instruments [len(export.Figures)]metric.Int64Observable
-	var observables []metric.Observable
+	observables := []metric.Observable{oldest}
 	for i, f := range export.Figures {
-		var err error
 		if instruments[i], err = newObservable(meter, f); err != nil {
 			return nil, err
 		}
@@ -79,9 +84,10 @@ func observeFigures(meter metric.Meter, pool attribute.KeyValue, read func() val
 	}
 	attrs := metric.WithAttributes(pool)
 	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
-		for i, v := range read() {
+		for i, v := range c.read() {
 			o.ObserveInt64(instruments[i], min(v, maxFigure), attrs)
 		}
+		o.ObserveFloat64(oldest, export.ReadOldestAge(c.pool), attrs)
 		return nil
 	}, observables...)
 }

@@ -45,12 +45,14 @@ func Attach(reg prometheus.Registerer, e executor.Executor, opts ...metrics.Opti
 type collector struct {
 	pool    executor.Executor
 	figures [len(export.Figures)]*prometheus.Desc
+	oldest  *prometheus.Desc
 	timings *histograms
 }
 
 func newCollector(e executor.Executor, buckets []float64) *collector {
 	pool := prometheus.Labels{"pool": e.Name()}
 	c := &collector{pool: e, timings: newHistograms(pool, buckets)}
+	c.oldest = prometheus.NewDesc(export.OldestAge.Prometheus, export.OldestAge.Help, nil, pool)
 	for i, f := range export.Figures {
 		c.figures[i] = prometheus.NewDesc(f.Prometheus, f.Help, nil, pool)
 	}
@@ -61,6 +63,7 @@ func (c *collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range c.figures {
 		descs <- desc
 	}
+	descs <- c.oldest
 	descs <- c.timings.wait
 	descs <- c.timings.run
 }
@@ -74,5 +77,6 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstMetric(c.figures[i], kind, float64(f.Read(&stats)))
 	}
+	out <- prometheus.MustNewConstMetric(c.oldest, prometheus.GaugeValue, export.ReadOldestAge(c.pool))
 	c.timings.collect(out)
 }

@@ -53,6 +53,25 @@ var Figures = [...]Figure{
 		Total, func(s *executor.Stats) int64 { return int64(s.RejectedTaskCount) }},
 	{Metric{"executor_tasks_dropped_total", "executor.task.dropped", "{task}", "Accepted tasks that will never run."},
 		Total, func(s *executor.Stats) int64 { return int64(s.DroppedTaskCount) }},
+	{Metric{"executor_held_tasks", "executor.task.held", "{task}", "Accepted tasks that a key, a subpool or a group's limit holds back."},
+		Level, func(s *executor.Stats) int64 { return int64(s.HeldCount) }},
+	{Metric{"executor_tasks_shed_total", "executor.task.shed", "{task}", "Tasks that shedding refused or dropped."},
+		Total, func(s *executor.Stats) int64 { return int64(s.ShedTaskCount) }},
+	{Metric{"executor_tasks_expired_total", "executor.task.expired", "{task}", "Tasks that did not start within their MaxWait."},
+		Total, func(s *executor.Stats) int64 { return int64(s.ExpiredTaskCount) }},
+	{Metric{"executor_deadlines_missed_total", "executor.deadline.missed", "{task}", "Accepted tasks that ended or were dropped after their submitter's deadline."},
+		Total, func(s *executor.Stats) int64 { return int64(s.MissedDeadlineCount) }},
+}
+
+// OldestAge is the gauge that ReadOldestAge reads.
+var OldestAge = Metric{"executor_oldest_task_age_seconds", "executor.task.oldest.age", "s", "Time for which the oldest running task has run, or 0."}
+
+// ReadOldestAge returns the age of e's oldest running task in seconds, or 0.
+func ReadOldestAge(e executor.Executor) float64 {
+	if running := e.Running(); len(running) > 0 {
+		return running[0].Age.Seconds()
+	}
+	return 0
 }
 
 // The histograms.
