@@ -6,16 +6,21 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"time"
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/reject"
 )
 
-const auditBacklog = 1024
+const (
+	auditBacklog = 1024
+	slowWrite    = 2 * time.Second // the watchdog logs a write that takes longer
+)
 
 type entry struct {
-	Order int64  `json:"order"`
-	Item  string `json:"item"`
+	Order  int64  `json:"order"`
+	Tenant string `json:"tenant,omitempty"`
+	Item   string `json:"item"`
 }
 
 // auditLog writes JSON lines in the background. Its pool runs one task at a time, so it needs no lock.
@@ -29,7 +34,7 @@ type auditLog struct {
 // newAuditLog returns a log that calls onError when a write fails. When it falls behind it blocks
 // the orders, which fills their pool, which turns new clients away: it never sheds a line.
 func newAuditLog(w io.Writer, onError func()) (*auditLog, error) {
-	pool, err := executor.NewSingle(executor.WithName("audit"),
+	pool, err := executor.NewSingle(executor.WithName("audit"), executor.WithWatchdog(slowWrite),
 		executor.WithQueueCapacity(auditBacklog), executor.WithPolicy(reject.Block()))
 	if err != nil {
 		return nil, err

@@ -1,12 +1,13 @@
-// Service is an HTTP server that takes orders, sheds load and shuts down without losing its audit
-// log.
+// Service is an HTTP server that takes orders from many tenants, sheds load and shuts down without
+// losing its audit log.
 //
 //	go run ./examples/service > audit.jsonl
-//	curl -d 'a teapot' http://127.0.0.1:8080/orders
+//	curl -H 'Tenant: acme' -d 'a teapot' http://127.0.0.1:8080/orders
 //
-// Orders run on a bounded pool, and get 503 when it is full. Each order that is placed hands a line
-// to a second pool, which writes it to standard output. On SIGTERM or Ctrl-C the service finishes
-// both within the grace period, or says what it dropped and exits with status 1.
+// The tenants share a bounded pool. An order that could not meet its deadline gets 503 at once, and those
+// of a tenant that takes more than its share go first. Each order that is placed hands a line to a second
+// pool, which writes it to standard output. On SIGTERM or Ctrl-C the service finishes both within the
+// grace period, or says what it dropped and exits with status 1.
 package main
 
 import (
@@ -21,22 +22,30 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/executor/executor/inspect"
 )
 
 type config struct {
-	addr           string
-	workers, queue int
-	work, grace    time.Duration
+	addr                  string
+	inspectPort           int
+	workers, queue        int
+	work, deadline, grace time.Duration
 }
 
 func main() {
 	var c config
 	flag.StringVar(&c.addr, "addr", "127.0.0.1:8080", "where to listen")
-	flag.IntVar(&c.workers, "workers", 4, "how many orders to work on at once")
-	flag.IntVar(&c.queue, "queue", 16, "how many more orders may wait")
+	flag.IntVar(&c.inspectPort, "inspect", 0, "the loopback port of the page that shows the pools; 0 takes a free one")
+	flag.IntVar(&c.workers, "workers", 10, "how many orders to work on at once")
+	flag.IntVar(&c.queue, "queue", 1000, "how many more orders may wait")
 	flag.DurationVar(&c.work, "work", 100*time.Millisecond, "how long an order takes")
+	flag.DurationVar(&c.deadline, "deadline", 500*time.Millisecond, "how long a client waits for its answer")
 	flag.DurationVar(&c.grace, "grace", 10*time.Second, "how long shutting down may take")
 	flag.Parse()
+	if c.deadline <= c.work {
+		log.Fatalf("-deadline is %v and -work is %v, so no order could be placed", c.deadline, c.work)
+	}
 
 	// By default a write to a closed standard output kills the process. This makes it an error.
 	signal.Ignore(syscall.SIGPIPE)
@@ -64,12 +73,24 @@ func serve(ctx context.Context, c config) error {
 	if err != nil {
 		return err
 	}
-	log.Printf("listening on %s", listener.Addr())
+	page, err := inspect.Handler(shop.pool, audit.pool)
+	if err != nil {
+		return err
+	}
+	// The page names tenants and shows stacks, so only this machine may see it. It stays up through the drain.
+	private, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", c.inspectPort))
+	if err != nil {
+		return err
+	}
+	inspector := &http.Server{Handler: page, ReadTimeout: 5 * time.Second}
+	defer func() { _ = inspector.Close() }()
+	log.Printf("pools at http://%s/ and listening on %s", private.Addr(), listener.Addr())
 
 	mux := http.NewServeMux()
 	mux.Handle("POST /orders", shop)
 	server := &http.Server{Handler: mux, ReadTimeout: 5 * time.Second}
-	served := make(chan error, 1)
+	served := make(chan error, 2)
+	go func() { served <- inspector.Serve(private) }()
 	go func() { served <- server.Serve(listener) }()
 	select {
 	case err = <-served:

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -14,7 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/executor/executor"
 	"github.com/executor/executor/examples/internal/proctest"
+	"github.com/executor/executor/internal/load"
 )
 
 func TestMain(m *testing.M) {
@@ -26,7 +29,7 @@ func TestMain(m *testing.M) {
 func openShop(t *testing.T, auditTo io.Writer, onError func()) *shop {
 	audit, err := newAuditLog(auditTo, onError)
 	require.NoError(t, err)
-	s, err := newShop(config{workers: 1, queue: 1, work: time.Second}, audit)
+	s, err := newShop(config{workers: 1, queue: 1, work: time.Second, deadline: time.Hour}, audit)
 	require.NoError(t, err)
 	return s
 }
@@ -37,8 +40,13 @@ func closeShop(t *testing.T, s *shop) error {
 }
 
 func post(ctx context.Context, s *shop, item string) *httptest.ResponseRecorder {
-	w := httptest.NewRecorder()
-	s.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodPost, "/orders", strings.NewReader(item)))
+	return postAs(ctx, s, "", item)
+}
+
+func postAs(ctx context.Context, s *shop, tenant, item string) *httptest.ResponseRecorder {
+	w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodPost, "/orders", strings.NewReader(item))
+	r.Header.Set("Tenant", tenant)
+	s.ServeHTTP(w, r)
 	return w
 }
 
@@ -100,5 +108,39 @@ func TestAnOversizedOrderIsRefused(t *testing.T) {
 	w := post(t.Context(), s, strings.Repeat("x", maxItemBytes+1))
 	assert.Equal(t, http.StatusBadRequest, w.Code)
 	assert.Contains(t, w.Body.String(), "too large")
+	assert.Equal(t, http.StatusBadRequest, postAs(t.Context(), s, strings.Repeat("x", maxTenantBytes+1), "a teapot").Code)
 	require.NoError(t, closeShop(t, s))
+}
+
+func TestAFloodingTenantIsRefusedAndTheOthersAreServed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := config{workers: 10, queue: 1000, work: 100 * time.Millisecond, deadline: 500 * time.Millisecond}
+		audit, err := newAuditLog(io.Discard, t.Fail)
+		require.NoError(t, err)
+		s, err := newShop(c, audit)
+		require.NoError(t, err)
+		tenant := func(name string, busy float64) load.Source {
+			return load.Source{To: 30 * time.Second, Busy: busy, Calls: 1, RunTimes: load.Fixed(c.work), Deadline: time.Second,
+				Serve: func(ctx context.Context, _ []load.Call) error {
+					w := postAs(ctx, s, name, "a teapot")
+					if w.Code == http.StatusOK {
+						return nil
+					}
+					assert.Equal(t, http.StatusServiceUnavailable, w.Code)
+					assert.Regexp(t, `^[1-9]\d*$`, w.Header().Get("Retry-After"))
+					return errors.New(w.Body.String())
+				}}
+		}
+		results := load.Run(1, tenant("flood", 27), tenant("quiet", 3))
+		flood, quiet := results[0], results[1]
+		assert.GreaterOrEqual(t, quiet.Share(quiet.Served), 0.99)
+		assert.GreaterOrEqual(t, flood.Goodput+quiet.Goodput, 0.95*float64(c.workers))
+		assert.Greater(t, flood.Share(flood.Refused), 0.7)
+		require.NoError(t, closeShop(t, s))
+	})
+}
+
+func TestRetryAfterIsRoundedUp(t *testing.T) {
+	assert.Equal(t, "3", retryAfter(&executor.OverloadError{RetryAfter: 2100 * time.Millisecond}))
+	assert.Equal(t, "1", retryAfter(&executor.OverloadError{}))
 }

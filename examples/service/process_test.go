@@ -5,9 +5,12 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,7 +30,7 @@ const (
 )
 
 func startService(t *testing.T, grace string) (p *proctest.Process, addr string) {
-	p = proctest.Start(t, "-addr=127.0.0.1:0", "-workers=2", "-queue=2", "-work=5ms", "-grace="+grace)
+	p = proctest.Start(t, "-addr=127.0.0.1:0", "-workers=2", "-queue=2", "-work=5ms", "-deadline=1m", "-grace="+grace)
 	_, addr, found := strings.Cut(strings.TrimSpace(p.Line(p.Stderr)), "listening on ")
 	require.True(t, found)
 	return p, addr
@@ -123,8 +126,11 @@ func TestEveryOrderPlacedIsAuditedThroughOverloadAndSIGTERM(t *testing.T) {
 	require.True(t, signalled, "placed %v, refused %d", placed, refused)
 
 	// Every client has gone by now. Read the audit log only when nothing else holds the service up.
-	require.Contains(t, p.Line(p.Stderr), "draining")
-	require.Regexp(t, "audit lines waiting: [1-9]", p.Line(p.Stderr))
+	line := p.Line(p.Stderr)
+	for !strings.Contains(line, "audit lines waiting") { // the watchdog may have found the write that is held up
+		line = p.Line(p.Stderr)
+	}
+	require.Regexp(t, "audit lines waiting: [1-9]", line)
 	lines := audited(t, p.Rest(p.Stdout))
 	require.Zero(t, p.Wait(), p.Rest(p.Stderr))
 	for _, a := range answers {
@@ -150,7 +156,7 @@ func TestAStuckAuditLogDoesNotOutlastTheGracePeriod(t *testing.T) {
 	stderr := p.Rest(p.Stderr)
 	assert.Equal(t, 1, p.Wait())
 	assert.Contains(t, stderr, fmt.Sprintf(`task="order %d"`, enough))
-	assert.Contains(t, stderr, "writing the audit log: context deadline exceeded")
+	assert.Contains(t, stderr, `writing the audit log: executor: context deadline exceeded; still running: task "order `)
 }
 
 func TestTheServiceDrainsWhenTheReaderOfItsAuditLogGoes(t *testing.T) {
@@ -161,4 +167,23 @@ func TestTheServiceDrainsWhenTheReaderOfItsAuditLogGoes(t *testing.T) {
 	assert.Equal(t, http.StatusOK, status)
 	assert.Regexp(t, "(?s)draining.*writing the audit log: .*broken pipe", p.Rest(p.Stderr))
 	assert.Equal(t, 1, p.Wait())
+}
+
+func TestThePoolsAreShownOnLoopbackOnly(t *testing.T) {
+	p := proctest.Start(t, "-addr=127.0.0.1:0")
+	urls := regexp.MustCompile(`pools at (http://127\.0\.0\.1:\d+/) and listening on (\S+)`).FindStringSubmatch(p.Line(p.Stderr))
+	require.NotNil(t, urls)
+	get := func(url string) (status int, body string) {
+		resp, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get(url)
+		require.NoError(t, err)
+		text, err := io.ReadAll(resp.Body)
+		require.NoError(t, errors.Join(err, resp.Body.Close()))
+		return resp.StatusCode, string(text)
+	}
+	_, page := get(urls[1])
+	assert.Regexp(t, "(?s)<h2>orders</h2>.*<h2>audit</h2>", page)
+	status, _ := get("http://" + urls[2] + "/")
+	assert.Equal(t, http.StatusNotFound, status)
+	p.Signal(syscall.SIGTERM)
+	assert.Zero(t, p.Wait())
 }

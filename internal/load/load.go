@@ -106,8 +106,9 @@ func (s Source) send(r *rand.Rand) Result {
 	work := time.Duration(s.Calls) * s.RunTimes.Mean
 	if s.Busy > 0 {
 		gaps := Exponential(time.Duration(float64(work) / s.Busy))
-		for end := time.Now().Add(s.To - s.From); ; request() {
-			if time.Sleep(gaps.draw(r)); !time.Now().Before(end) {
+		for next, end := time.Now(), time.Now().Add(s.To-s.From); ; request() {
+			next = next.Add(gaps.draw(r)) // so that in real time a late wake-up does not lower the rate
+			if time.Sleep(time.Until(next)); !next.Before(end) {
 				break
 			}
 		}
