@@ -147,6 +147,7 @@ func TestDocsCode(t *testing.T) {
 
 	outputs := map[string]string{}
 	build := []string{"build", "-ldflags=-s", "-o", "bin/"}
+	test := []string{"test"}
 	for _, page := range docPages(t, "README.md", "docs/*.md") {
 		if filepath.Base(page) == "monitoring.md" {
 			continue // it needs the metrics module, whose tests compile it
@@ -154,7 +155,11 @@ func TestDocsCode(t *testing.T) {
 		for _, b := range docBlocks(page, docText(t, page)) {
 			name := fmt.Sprintf("%s-%d", strings.TrimSuffix(filepath.Base(page), ".md"), b.line)
 			require.NoError(t, os.Mkdir(filepath.Join(dir, name), 0o700))
-			require.NoError(t, os.WriteFile(filepath.Join(dir, name, "main.go"), []byte(b.program(t)), 0o600))
+			file := "main.go"
+			if strings.Contains(b.code, "\nfunc Test") {
+				file, test = "main_test.go", append(test, "./"+name)
+			}
+			require.NoError(t, os.WriteFile(filepath.Join(dir, name, file), []byte(b.program(t)), 0o600))
 			if b.output != "" {
 				outputs[name] = b.output
 				build = append(build, "./"+name)
@@ -165,6 +170,7 @@ func TestDocsCode(t *testing.T) {
 
 	docRun(t, dir, "go", "vet", "./...")
 	docRun(t, dir, "go", build...)
+	docRun(t, dir, "go", test...)
 	for name, want := range outputs {
 		t.Run(name, func(t *testing.T) {
 			assert.Equal(t, want, docRun(t, dir, filepath.Join(dir, "bin", name)))

@@ -21,6 +21,9 @@ import (
 // task skips that run. If next is still running on another goroutine as fn returns, the worker waits for it.
 //
 // next returns a panic as a [*PanicError], and the failure handler hears of it whatever fn returns.
+//
+// Work that a task submits keeps the context that fn derived alive, so a task that resubmits itself for
+// ever should not pass its own context on.
 func WithInterceptor(fn func(ctx context.Context, t Task, next func(context.Context) error) error) Option {
 	return func(c *config) error {
 		if fn == nil {

@@ -265,3 +265,28 @@ func TestWorkThatAnInterceptedTaskSubmitsOutlivesIt(t *testing.T) {
 func TestANilInterceptorIsRefused(t *testing.T) {
 	assert.ErrorContains(t, errorOf(executor.NewFixed(1, executor.WithInterceptor(nil))), "interceptor is nil")
 }
+
+func TestInterceptorsAndTheWatchdogWorkInAPoolThatSheds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		waits := new(recorder[time.Duration])
+		reports, opts := watchdogOf(t, time.Second, executor.WithShedding(),
+			executor.WithInterceptor(func(ctx context.Context, task executor.Task, next nextFunc) error {
+				if waits.add(task.Waited()); task.Name() == "skipped" {
+					return nil
+				}
+				return next(ctx)
+			}))
+		p := closing(t)(executor.NewFixed(1, opts...))
+		keyed, drops := newIntKeyed(t, p, 10), new(recorder[error])
+		line, err := thisLine(), p.Execute(bg, takes(5*time.Second), executor.MaxWait(time.Hour))
+		require.NoError(t, err)
+		require.NoError(t, keyed.Execute(bg, 1, forbidden(t), executor.TaskName("skipped"), executor.OnDrop(drops.add)))
+		handOff(t, p, forbidden(t), executor.MaxWait(time.Second), executor.OnDrop(drops.add))
+		assert.Equal(t, 42, resultOf(t, accepted(executor.Submit(bg, keyed.For(1), answer))(t)), "the key goes on")
+
+		assertRecorded(t, drops, executor.ErrOverloaded, executor.ErrDiscarded)
+		assert.Equal(t, []time.Duration{0, 5 * time.Second, 5 * time.Second}, waits.all())
+		require.Len(t, reports.all(), 1)
+		assert.Equal(t, line, reports.all()[0].SubmittedAt)
+	})
+}

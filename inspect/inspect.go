@@ -146,5 +146,5 @@ func brief(d time.Duration) time.Duration {
 
 // words turns a figure's JSON name into a label.
 func words(name string) string {
-	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(name, "_count"), "_task"), "_", " ")
+	return strings.NewReplacer("_task_count", "", "task_count", "tasks", "deadline_count", "deadlines", "_count", "", "_", " ").Replace(name)
 }

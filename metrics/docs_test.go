@@ -2,6 +2,7 @@ package metrics_test
 
 import (
 	"bufio"
+	"io"
 	"maps"
 	"net/http"
 	"os"
@@ -87,7 +88,7 @@ func buildPrograms(t *testing.T, names ...string) (binDir string) {
 }
 
 func TestPageWorksOutsideTheCheckout(t *testing.T) {
-	bin := buildPrograms(t, "alone", "prometheus", "otel")
+	bin := buildPrograms(t, "alone", "inspect", "prometheus", "otel")
 	for program, wants := range map[string][]string{
 		"alone": {"welcome succeeded: waited ", "pool.completed_task_count=1"},
 		"otel":  {"executor.worker.count {worker}\n", "executor.task.wait.duration s\n"},
@@ -99,7 +100,15 @@ func TestPageWorksOutsideTheCheckout(t *testing.T) {
 		}
 	}
 
-	server := exec.CommandContext(t.Context(), filepath.Join(bin, "prometheus"), "-listen", "127.0.0.1:0")
+	require.Equal(t, 4.0, parseScrape(t, fetch(t, filepath.Join(bin, "prometheus"), "-listen", "127.0.0.1:0")).figures["mail"]["executor_max_workers"])
+	page, err := io.ReadAll(fetch(t, filepath.Join(bin, "inspect")))
+	require.NoError(t, err)
+	require.Contains(t, string(page), "<h2>mail</h2>")
+}
+
+// fetch starts a server, and returns the body of the page whose URL it prints.
+func fetch(t *testing.T, program string, args ...string) io.Reader {
+	server := exec.CommandContext(t.Context(), program, args...)
 	server.Stderr = t.Output()
 	stdout, err := server.StdoutPipe()
 	require.NoError(t, err)
@@ -110,6 +119,6 @@ func TestPageWorksOutsideTheCheckout(t *testing.T) {
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Get(strings.TrimSpace(url))
 	require.NoError(t, err)
-	defer func() { require.NoError(t, response.Body.Close()) }()
-	require.Equal(t, 4.0, parseScrape(t, response.Body).figures["mail"]["executor_max_workers"])
+	t.Cleanup(func() { require.NoError(t, response.Body.Close()) })
+	return response.Body
 }
