@@ -20,6 +20,7 @@ import (
 
 var (
 	pattern = flag.String("run", "", "plant only the faults that match this `regexp`")
+	hinted  = flag.Bool("hinted", false, "try only the scenarios that each fault names")
 	verbose = flag.Bool("v", false, "tell the schedule that catches each fault")
 )
 
@@ -42,24 +43,25 @@ func run() error {
 	if len(chosen) == 0 {
 		return fmt.Errorf("-run %q matches no fault", *pattern)
 	}
-	source, err := instrument.Load(ctx)
+	program, err := build(ctx, chosen)
 	if err != nil {
 		return err
 	}
+	defer program.Remove()
 
 	errs := make([]error, len(chosen))
 	var g errgroup.Group
 	g.SetLimit(runtime.GOMAXPROCS(0))
 	for i, f := range chosen {
 		g.Go(func() error {
-			catch, err := f.hunt(ctx, source)
+			catch, err := f.hunt(ctx, program)
 			switch {
 			case err != nil:
 				errs[i] = fmt.Errorf("%s: %w", f.name, err)
 			case *verbose:
 				fmt.Printf("%s\n%s\n", f.name, catch.report)
 			default:
-				fmt.Printf("%-36s %s: %.70s\n", f.name, catch.scenario, catch.symptom)
+				fmt.Printf("%-38s %s: %.70s\n", f.name, catch.scenario, catch.symptom)
 			}
 			return nil
 		})
@@ -71,23 +73,34 @@ func run() error {
 	return nil
 }
 
+// build compiles the scenarios with the faults planted. The caller removes the program.
+func build(ctx context.Context, faults []fault) (instrument.Program, error) {
+	source, err := instrument.Load(ctx)
+	if err == nil {
+		source, err = plant(source, faults)
+	}
+	if err != nil {
+		return instrument.Program{}, err
+	}
+	return source.Build(ctx)
+}
+
 // catch is a scenario's failure.
 type catch struct{ scenario, symptom, report string }
 
 // hunt returns the first catch of the fault. It counts only if the scenario passes without the fault.
-func (f fault) hunt(ctx context.Context, source instrument.Source) (*catch, error) {
-	mutant, err := f.plant(source)
-	if err != nil {
-		return nil, err
+func (f fault) hunt(ctx context.Context, program instrument.Program) (*catch, error) {
+	c, err := firstCatch(ctx, program, f.name, f.scenario)
+	if c == nil && err == nil && !*hinted {
+		c, err = firstCatch(ctx, program, f.name, ".")
 	}
-	c, err := firstCatch(ctx, mutant, f.scenario, ".")
 	if err != nil {
 		return nil, err
 	}
 	if c == nil {
 		return nil, errors.New("no scenario catches it")
 	}
-	control, err := firstCatch(ctx, source, "^"+c.scenario+"$")
+	control, err := firstCatch(ctx, program, "", "^"+c.scenario+"$")
 	if control != nil {
 		return nil, fmt.Errorf("%s fails without the fault too", c.scenario)
 	}
@@ -96,21 +109,14 @@ func (f fault) hunt(ctx context.Context, source instrument.Source) (*catch, erro
 
 var failure = regexp.MustCompile(`(?m)^FAIL (\S+): (.*)(?s:.*)`)
 
-// firstCatch builds source and explores the scenarios of one pattern after another, until one fails.
-func firstCatch(ctx context.Context, source instrument.Source, patterns ...string) (*catch, error) {
-	program, err := source.Build(ctx)
-	if err != nil {
-		return nil, err
+// firstCatch explores the scenarios that match pattern with the named fault, until one fails.
+func firstCatch(ctx context.Context, program instrument.Program, fault, pattern string) (*catch, error) {
+	out, err := program.Command(ctx, "-failfast", "-long=false", "-fault", fault, "-run", pattern).CombinedOutput()
+	if m := failure.FindSubmatch(out); m != nil {
+		return &catch{string(m[1]), string(m[2]), string(m[0])}, nil
 	}
-	defer program.Remove()
-	for _, pattern := range patterns {
-		out, err := program.Command(ctx, "-failfast", "-long=false", "-run", pattern).CombinedOutput()
-		if m := failure.FindSubmatch(out); m != nil {
-			return &catch{string(m[1]), string(m[2]), string(m[0])}, nil
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, out)
-		}
+	if err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, out)
 	}
 	return nil, nil
 }

@@ -14,27 +14,28 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestEveryFaultFitsTheSource(t *testing.T) {
-	source, err := instrument.Load(t.Context())
+	program, err := build(t.Context(), faults)
 	require.NoError(t, err)
-	for _, f := range faults {
-		_, err := f.plant(source)
-		assert.NoError(t, err, f.name)
-	}
+	program.Remove()
 }
 
 func TestPlant(t *testing.T) {
-	const text = "package p\nfunc a() { x(1,\n\t2); y(); y() }\nfunc b() { x(1, 2) }\n"
-	source := instrument.Source{Files: map[string][]byte{"p.go": []byte(text)}}
+	const method = "package p\nfunc (t *T[K]) a() { x(1,\n\t2); y(); y() }\n"
+	const plain = "package q\nfunc a() int { return x(1, 2) }\n"
+	source := instrument.Source{Files: map[string][]byte{"p/p.go": []byte(method), "q/q.go": []byte(plain)}}
 
-	mutant, err := fault{dir: ".", fn: "a", old: "x(1, 2)", new: "z()"}.plant(source)
+	planted, err := plant(source, []fault{{name: "m", fn: "T.a", old: "x(1, 2)", new: "z()"}, {name: "f", fn: "a", old: "1", new: "3"}})
 	require.NoError(t, err)
-	assert.Equal(t, "package p\nfunc a() { z(); y(); y() }\nfunc b() { x(1, 2) }\n", string(mutant.Files["p.go"]))
-	assert.Equal(t, text, string(source.Files["p.go"]))
+	assert.Equal(t, "package p\nfunc (t *T[K]) a() {if "+instrument.IsPlanted("m")+" { z(); y(); y() ; return}; /*line :2:1*/ x(1,\n\t2); y(); y() }\n",
+		string(planted.Files["p/p.go"]))
+	assert.Equal(t, "package q\nfunc a() int {if "+instrument.IsPlanted("f")+" { return x(3, 2) }; /*line :2:1*/ return x(1, 2) }\n",
+		string(planted.Files["q/q.go"]))
+	assert.Equal(t, method, string(source.Files["p/p.go"]))
 
-	_, err = fault{dir: ".", fn: "a", old: "y()"}.plant(source)
+	_, err = plant(source, []fault{{fn: "T.a", old: "y()"}})
 	assert.ErrorContains(t, err, "2 times")
-	_, err = fault{dir: ".", fn: "b", old: "y()"}.plant(source)
+	_, err = plant(source, []fault{{fn: "a", old: "y()"}})
 	assert.ErrorContains(t, err, "0 times")
-	_, err = fault{dir: "q", fn: "a", old: "x(1, 2)"}.plant(source)
+	_, err = plant(source, []fault{{fn: "U.a", old: "x(1, 2)"}})
 	assert.ErrorContains(t, err, "0 times")
 }

@@ -52,6 +52,9 @@ var keepers = map[string]string{
 	"maps":    "= maps.Keys[map[int]int]",
 }
 
+// IsPlanted returns a condition, for use in a [Source], that holds when the explorer has -fault name.
+func IsPlanted(name string) string { return fmt.Sprintf("_sched.Fault == %q", name) }
+
 // rewriter turns one file into one that runs under package sched. It edits the text and adds no line
 // before the end, so a position in a story is a position in the real source.
 type rewriter struct {

@@ -36,6 +36,27 @@ var admission = []scenario{
 		r.start(1, 2, 1)
 		r.race(r.executing(r.held, executor.ErrSaturated), r.executing(r.held, executor.ErrSaturated), r.executing(r.held, executor.ErrSaturated))
 	}},
+	{"submit-vs-submit-at-core", onLinked, func(r *rig) {
+		r.start(1, 2, 1)
+		r.race(r.executing(r.held), r.executing(r.held))
+		check(r.running == 1, "the pool grew past core while the queue had room")
+	}},
+	{"offer-vs-cancelled-take", []queueKind{linked, priority}, func(r *rig) {
+		r.start(1, 1, 1) // which the race leaves alone: a worker always looks again, but a queue's own user need not
+		q, taken := r.kind.make(1), 0
+		take := func(ctx context.Context) {
+			if _, err := q.Take(ctx); err == nil {
+				taken++
+			}
+		}
+		ctx, cancel := context.WithCancel(background)
+		patient, release := context.WithCancel(background)
+		defer release()
+		r.block(func() { take(patient) })
+		r.block(func() { take(ctx) })
+		r.race(cancel, func() { q.Offer(executor.Task{}) })
+		check(taken == 1, "an item waits while a taker sleeps")
+	}},
 	{"submit-vs-last-expiry", onAll, func(r *rig) {
 		r.start(0, 1, 1)
 		r.idle(1)

@@ -43,6 +43,11 @@ var blocking = []scenario{
 		r.block(r.executing(r.held))
 		r.race(cancel, func() { r.resize(1, 2) })
 	}},
+	{"block-vs-two-new-workers", onBoth, func(r *rig) {
+		r.startFull()
+		r.block(r.executing(r.held))
+		r.race(r.executing(r.held), func() { r.resize(1, 3) })
+	}},
 	{"block-timeout-vs-room", onBoth, func(r *rig) {
 		r.startFull()
 		must(r.pool.SetPolicy(reject.BlockFor(tick)))

@@ -43,6 +43,15 @@ var lanes = []scenario{
 		first.checkSettled(nil)
 		l.checkIdle()
 	}},
+	{"subpool-context-vs-hold", onLinked, func(r *rig) {
+		r.start(1, 1, 1)
+		l := r.newSubpool(1)
+		l.submitted(r.held)
+		ctx, cancel := context.WithCancel(background)
+		t := l.newTask(nothing)
+		r.race(cancel, func() { oneOf(l.submit(ctx, t), nil, context.Canceled) })
+		check(t.refused || t.drops == 1, "a held task outlives its context")
+	}},
 	{"subpool-vs-shutdown-now", onLinked, func(r *rig) {
 		r.start(1, 1, 1)
 		l := r.newSubpool(1)

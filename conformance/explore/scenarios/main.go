@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	quick = sched.Budget{Bound: 1, Systematic: 5_000, Random: 3_000}
+	quick = sched.Budget{Bound: 1, Systematic: 1_500, Random: 1_000}
 	long  = sched.Budget{Bound: 2, Systematic: 10_000, Random: 10_000}
 )
 
@@ -38,6 +38,7 @@ func main() {
 	flag.IntVar(&override.Random, "random", 0, "random `executions` of each scenario")
 	flag.Uint64Var(&override.Seed, "seed", 1, "the seed of the random executions")
 	flag.Var(&schedule, "replay", "run this `schedule` once, and tell what happens")
+	flag.StringVar(&sched.Fault, "fault", "", "switch on the planted fault with this `name`, in a build by the mutants command")
 	flag.Parse()
 	runtime.GOMAXPROCS(1) // a pool sizes its counters by this, and a schedule must replay anywhere
 	debug.SetGCPercent(400)

@@ -85,20 +85,9 @@ var watching = []scenario{
 		})
 		check(r.racers == 0, "InvokeAll outlives its deadline")
 	}},
-	{"group-context-vs-go", onLinked, func(r *rig) {
-		r.start(1, 1, 1)
-		r.occupy(1)
-		ctx, cancel := context.WithCancel(background)
-		r.race(cancel, r.waitingForDrops(ctx))
-		check(r.racers == 0, "a group waits for a worker after its context has ended")
-	}},
-	{"limited-group-context-vs-go", onLinked, func(r *rig) {
-		r.start(1, 1, 1)
-		r.occupy(1)
-		ctx, cancel := context.WithCancel(background)
-		r.race(cancel, r.waitingForDrops(ctx, executor.Limit(1)))
-		check(r.racers == 0, "a group waits for a worker after its context has ended")
-	}},
+	{"group-context-vs-go", onLinked, func(r *rig) { r.groupVsContext(2) }},
+	{"group-context-vs-blocked-go", onLinked, func(r *rig) { r.groupVsContext(1) }},
+	{"group-context-vs-limited-go", onLinked, func(r *rig) { r.groupVsContext(1, executor.Limit(1)) }},
 	{"group-error-vs-go", onLinked, func(r *rig) {
 		r.start(1, 1, 2)
 		r.idle(1)
@@ -159,14 +148,18 @@ func (r *rig) raceThenCancel(submit func(context.Context) *task, rivals ...func(
 	t.checkSettled(nil, context.Canceled)
 }
 
-// waitingForDrops returns a racer that gives a group two functions, for a pool that will start neither.
-func (r *rig) waitingForDrops(ctx context.Context, opts ...executor.GroupOption) func() {
-	return func() {
+// groupVsContext ends a group's context while it is given two functions, for a pool that will start neither.
+func (r *rig) groupVsContext(capacity int, opts ...executor.GroupOption) {
+	r.start(1, 1, capacity)
+	r.occupy(1)
+	ctx, cancel := context.WithCancel(background)
+	r.race(cancel, func() {
 		g := r.newGroup(ctx, opts...)
 		g.add(background, nothing)
 		g.add(background, nothing)
 		g.checkResult(g.Wait(), context.Canceled)
-	}
+	})
+	check(r.racers == 0, "a group waits for a worker after its context has ended")
 }
 
 // endless returns a context that could end and never does, so that a watch on it stays until it is stopped.

@@ -23,6 +23,9 @@ const (
 	patience = 2
 )
 
+// Fault names the planted fault that is switched on, if any.
+var Fault string
+
 // thread is a goroutine of the program.
 type thread struct {
 	id      int
