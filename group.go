@@ -159,7 +159,7 @@ func (g *Group) open(ctx context.Context, backlog int) {
 		g.engine = lanes.NewLimit(g.engine, g.limit, backlog)
 	}
 	if g.engine.Sheds() {
-		g.engine = &together{Engine: g.engine}
+		g.engine = newTogether(g.engine, 0)
 	}
 	g.parent = ctx
 	g.scope.Init(task.Tie(ctx))

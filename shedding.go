@@ -74,17 +74,29 @@ func (e *OverloadError) Error() string {
 // Unwrap returns [ErrOverloaded].
 func (*OverloadError) Unwrap() error { return ErrOverloaded }
 
-// together is the engine of jobs that a pool that sheds admits or refuses as one.
+// together is the engine of jobs that a pool that sheds admits or refuses as one. For the time of Bind
+// it poses as each job's Guard, which is how the pool finds it behind any keys and subpools.
 type together struct {
 	task.Engine
 	group shed.Group
+	mark  task.Guard // a *groupMark
+}
+
+type groupMark struct {
+	task.Guard // nil
+	group      *shed.Group
+}
+
+func newTogether(e task.Engine, size int) *together {
+	t := &together{Engine: e, group: shed.Group{Size: size}}
+	t.mark = &groupMark{group: &t.group}
+	return t
 }
 
 func (e *together) Bind(j *task.Job) error {
-	g := newGuard(j)
-	g.ticket.Group = &e.group
+	j.SetGuard(&e.mark)
 	err := e.Engine.Bind(j)
-	if g.pool == nil { // it failed before the pool had readied the guard
+	if err != nil {
 		j.SetGuard(nil)
 	}
 	return err
@@ -95,15 +107,15 @@ func asOne(e Executor, engine task.Engine, n int) Executor {
 	if !engine.Sheds() {
 		return e
 	}
-	return &togetherExecutor{e, together{engine, shed.Group{Size: n}}}
+	return togetherExecutor{e, newTogether(engine, n)}
 }
 
 type togetherExecutor struct {
 	Executor
-	together together
+	together *together
 }
 
-func (e *togetherExecutor) engine() (task.Engine, error) { return &e.together, nil }
+func (e togetherExecutor) engine() (task.Engine, error) { return e.together, nil }
 
 // guards reports whether a task with these options needs a guard, and so has to be a job.
 func (f *fixed) guards(o *task.Options) bool { return f.shedder != nil || o.MaxWait > 0 }
@@ -135,52 +147,51 @@ type guard struct {
 	over  bool        // guarded by mu: the job has started or ended
 }
 
-func newGuard(j *task.Job) *guard {
-	g := &guard{job: j}
-	g.self = g
-	j.SetGuard(&g.self)
-	return g
-}
-
-// guard gives a job that is being bound its guard, and returns an error if the job is shed.
+// guard gives a job that is being bound its guard, or returns an error if the job is shed.
 func (e *engine) guard(j *task.Job) error {
 	if j.Is(task.Repeats) && j.Options().MaxWait > 0 {
 		return errors.New("executor: MaxWait is not for a periodic task, since dropping a run would end the series")
 	}
-	g, ok := j.Guard().(*guard)
-	if !ok {
-		g = newGuard(j)
-	}
-	g.pool = (*Pool)(e)
-	now, r := e.Now(), &g.ticket.Request
-	r.EndBy, r.StartBy = shed.Never, shed.Never
+	var ticket shed.Ticket // on the stack, which keeps a refusal cheap
+	ticket.EndBy, ticket.StartBy = shed.Never, shed.Never
+	now, byWall := e.Now(), false
 	if d := j.Options().MaxWait; d > 0 {
 		due := j.DueOn(&e.shared)
-		r.StartBy, g.byWall = clock.Add(max(now, due), int64(d)), j.Is(task.WallClock) && due > now
+		ticket.StartBy, byWall = clock.Add(max(now, due), int64(d)), j.Is(task.WallClock) && due > now
 	}
-	if e.shedder == nil {
-		return nil
+	if e.shedder != nil {
+		if err := e.judge(now, j, &ticket); err != nil {
+			return err
+		}
 	}
-	r.Name, r.Priority, r.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
+	g := &guard{pool: (*Pool)(e), job: j, ticket: ticket, byWall: byWall}
+	g.self = g
+	j.SetGuard(&g.self)
+	return nil
+}
+
+// judge describes j in its ticket, and asks the shedder.
+func (e *engine) judge(now int64, j *task.Job, t *shed.Ticket) error {
+	p, size := (*Pool)(e), 1
+	if mark, ok := j.Guard().(*groupMark); ok {
+		t.Group, size = mark.group, max(mark.group.Size, 1)
+	}
+	t.Name, t.Priority, t.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
 	place := lanes.PlaceOf[shed.Lane](j)
-	r.Lane, r.Limit, r.Weight = place.State, place.Limit, place.Weight
-	r.Rate = shed.Rate{Every: place.Every, Burst: place.Burst, NextStart: place.NextStart}
+	t.Lane, t.Limit, t.Weight = place.State, place.Limit, place.Weight
+	t.Rate = shed.Rate{Every: place.Every, Burst: place.Burst, NextStart: place.NextStart}
 	if deadline, ok := j.Deadline(); ok && j.Is(task.Tied) {
-		r.EndBy = int64(deadline.Sub(e.shared.Origin))
+		t.EndBy = int64(deadline.Sub(e.shared.Origin))
 	}
 	// A shutdown and an ended context have errors of their own. A delayed task is not in line yet.
 	// To shed what a running task has submitted under its own deadline would waste that task.
-	r.Exempt = j.Is(task.Delayed) || !e.Accepts(j) || j.ParentError() != nil ||
-		r.EndBy != shed.Never && j.IsSubtask() && g.pool.caller() != nil
-	refusal := e.shedder.Judge(now, &g.ticket)
+	t.Exempt = j.Is(task.Delayed) || !e.Accepts(j) || j.ParentError() != nil ||
+		t.EndBy != shed.Never && j.IsSubtask() && p.caller() != nil
+	refusal := e.shedder.Judge(now, t)
 	if refusal == nil {
 		return nil
 	}
-	n := 1
-	if r.Group != nil {
-		n = max(r.Group.Size, 1) // the rest will not be submitted
-	}
-	g.pool.countLoss(j, counts.Shed, uint64(n))
+	p.countLoss(j, counts.Shed, uint64(size)) // the rest of an InvokeAll will not be submitted
 	return (*OverloadError)(refusal)
 }
 
