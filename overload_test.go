@@ -33,6 +33,14 @@ func simLength(quick time.Duration) time.Duration {
 	return quick
 }
 
+// sample returns the cases, or under -short only the first.
+func sample[T any](cases ...T) []T {
+	if testing.Short() {
+		return cases[:1]
+	}
+	return cases
+}
+
 // traffic is a kind of request.
 type traffic struct {
 	name     string
@@ -106,7 +114,8 @@ var (
 
 	fixedTasks  = traffic{"fixed tasks", fixedRuns, 1, bySubmit(always())}
 	fixedGroups = traffic{"fixed groups", fixedRuns, 3, byGroup(always())}
-	otherKinds  = []traffic{
+	allKinds    = []traffic{
+		fixedGroups, fixedTasks,
 		{"fixed InvokeAll", fixedRuns, 3, byInvokeAll},
 		{"exponential tasks", exponentialRuns, 1, bySubmit(always())},
 		{"exponential groups", exponentialRuns, 3, byGroup(always())},
@@ -120,11 +129,7 @@ var (
 // forEachKind runs a simulation of each kind of traffic on a new pool that sheds.
 func forEachKind(t *testing.T, suffix string, test func(*testing.T, traffic, *executor.Pool)) {
 	t.Helper()
-	kinds := []traffic{fixedGroups}
-	if !testing.Short() {
-		kinds = append(append(kinds, fixedTasks), otherKinds...)
-	}
-	for _, k := range kinds {
+	for _, k := range sample(allKinds...) {
 		simulate(t, k.name+suffix, func(t *testing.T) { test(t, k, sheddingPool(t, simWorkers)) })
 	}
 }
@@ -150,7 +155,7 @@ func assertFullGoodput(t *testing.T, k traffic, r load.Result) {
 }
 
 func TestSheddingKeepsGoodputInAnOverload(t *testing.T) {
-	for _, times := range []float64{1.2, 3, 10} {
+	for _, times := range sample(1.2, 3, 10) {
 		forEachKind(t, fmt.Sprintf(" at %gx", times), func(t *testing.T, k traffic, p *executor.Pool) {
 			length := max(time.Duration(float64(10*time.Second)/times), 3*time.Second)
 			if strings.HasPrefix(k.name, "exponential") { // chance moves their goodput by 1% in 30 s
@@ -210,7 +215,7 @@ func TestSheddingSparesALoadThatFits(t *testing.T) {
 
 func TestSheddingFollowsAChangeWithinFiveDeadlines(t *testing.T) {
 	const change, settled, end = 4 * time.Second, 4*time.Second + 5*simDeadline, 10 * time.Second
-	for _, c := range []struct {
+	for _, c := range sample([]struct {
 		name              string
 		runBefore, runNow time.Duration
 		before, now       float64
@@ -220,7 +225,7 @@ func TestSheddingFollowsAChangeWithinFiveDeadlines(t *testing.T) {
 		{"run times triple in an overload", simRun / 3, simRun, 1.2, 3.6},
 		{"run times fall to a third and end the overload", simRun, simRun / 3, 2.1, 0.7},
 		{"run times fall to a third in an overload", simRun, simRun / 3, 3.6, 1.2},
-	} {
+	}...) {
 		simulate(t, c.name, func(t *testing.T) {
 			p, before, now := sheddingPool(t, simWorkers), fixedGroups, fixedGroups
 			before.runTimes, now.runTimes = load.Fixed(c.runBefore), load.Fixed(c.runNow)
@@ -244,7 +249,7 @@ func assertSpared(t *testing.T, spared, flood load.Source) {
 }
 
 func TestSheddingSparesUrgentWork(t *testing.T) {
-	for _, c := range []struct {
+	for _, c := range sample([]struct {
 		name         string
 		traffic      traffic
 		urgent, rest time.Duration // deadlines
@@ -252,7 +257,7 @@ func TestSheddingSparesUrgentWork(t *testing.T) {
 		{"groups", fixedGroups, simDeadline, simDeadline},
 		{"exponential groups", traffic{"", exponentialRuns, 3, byGroup(always())}, 2 * simDeadline, 2 * simDeadline},
 		{"the rest has time", fixedGroups, simDeadline, 20 * simDeadline},
-	} {
+	}...) {
 		for name, newQueue := range map[string]func() queue.BlockingQueue[executor.Task]{
 			"FIFO":     func() queue.BlockingQueue[executor.Task] { return queue.NewLinked[executor.Task](queue.Unbounded) },
 			"priority": func() queue.BlockingQueue[executor.Task] { return queue.NewPriority(1<<20, executor.ByPriority) },
@@ -299,7 +304,7 @@ func TestSheddingKeepsGoodputWhenCallsFollowEachOther(t *testing.T) {
 			}
 		},
 	} {
-		for _, times := range []float64{1.2, 3, 10} {
+		for _, times := range sample(1.2, 3, 10) {
 			simulate(t, fmt.Sprintf("%s at %gx", name, times), func(t *testing.T) {
 				p, k, warm := sheddingPool(t, simWorkers), traffic{name, fixedRuns, 3, serve}, 5*simDeadline
 				r := load.Run(1, k.at(p, times, 0, warm), k.at(p, times, warm, warm+simLength(10*time.Second)))[1]
@@ -335,8 +340,8 @@ func overKeys(s load.Source, k traffic, keyed *executor.Keyed[int], n int) load.
 }
 
 func TestSheddingSparesTheOtherTenants(t *testing.T) {
-	for _, others := range []int{1, 9, 1_000_000} {
-		for _, k := range []traffic{fixedTasks, fixedGroups} {
+	for _, others := range sample(9, 1, 1_000_000) {
+		for _, k := range sample(fixedGroups, fixedTasks) {
 			simulate(t, fmt.Sprint(others, " with ", k.name), func(t *testing.T) {
 				keyed, length := tenants(t, sheddingPool(t, simWorkers)), simLength(10*time.Second)
 				flooder := keyed.For(0)
@@ -347,7 +352,7 @@ func TestSheddingSparesTheOtherTenants(t *testing.T) {
 }
 
 func TestSheddingKeepsGoodputWhenAllTenantsOverload(t *testing.T) {
-	for _, keys := range []int{10, 1_000_000} {
+	for _, keys := range sample(1_000_000, 10) {
 		simulate(t, fmt.Sprint(keys, " tenants"), func(t *testing.T) {
 			p, k, warm := sheddingPool(t, simWorkers), fixedGroups, 5*simDeadline
 			keyed := tenants(t, p)
@@ -357,6 +362,9 @@ func TestSheddingKeepsGoodputWhenAllTenantsOverload(t *testing.T) {
 }
 
 func TestSheddingKeepsTheTenantsShares(t *testing.T) {
+	if testing.Short() {
+		t.Skip("sends 100,000 requests")
+	}
 	simulate(t, "weights 1, 1 and 3", func(t *testing.T) {
 		keyed := tenants(t, sheddingPool(t, simWorkers))
 		weights := []int{1, 1, 3}
