@@ -42,6 +42,7 @@ func featureCases() []benchCase {
 			name: "block/1000", n: 500_000, targets: []target{faster(2, anyLibrary), keepsUp},
 			contenders: versus(flood(1000, tight, nil), setup{pool: blocking}.kind(), pondGo, pondV1, channelPool),
 		},
+		{name: "execute/shedding", n: 200_000, targets: []target{shown(wallTime, anyLibrary)}, contenders: alone(small, setup{pool: shedding}, pondGo)},
 		{name: "handoff", n: 100_000, targets: noSlower, contenders: alone(small, setup{pool: handOff}, antsPool, concPool, errGroup)},
 		{name: "cached", n: 100_000, targets: noSlower, contenders: alone(size{workers: 1 << 20}, setup{pool: cached}, antsPool, pondGo, goPool, plainGo)},
 	}
@@ -52,6 +53,10 @@ const taskTimeout = time.Minute
 
 func handOff(s size) (*executor.Pool, error) {
 	return executor.New(s.workers, s.workers, queue.NewSynchronous[executor.Task](), executor.WithPolicy(reject.Block()))
+}
+
+func shedding(s size) (*executor.Pool, error) {
+	return executor.NewFixed(s.workers, executor.WithShedding())
 }
 
 func cached(size) (*executor.Pool, error) { return executor.NewCached() }
