@@ -104,10 +104,10 @@ func shedRefusals(t *trial) {
 	for range 4 {
 		must(must(executor.Submit(ctx, p, func(context.Context) (int, error) { time.Sleep(runTime); return 0, nil })).Get(ctx))
 	}
-	release, nothing := holdWorker(executeOn(t, p)), func(context.Context) {}
+	release, nothing := holdWorker(executeOn(t, p)), func(context.Context) (int, error) { return 0, nil }
 	shed := func() bool {
 		for {
-			if err := p.Execute(ctx, nothing); err != nil {
+			if _, err := executor.Submit(ctx, p, nothing); err != nil {
 				return errors.Is(err, executor.ErrOverloaded)
 			}
 		}
