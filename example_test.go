@@ -501,7 +501,6 @@ func ExampleScheduleAt() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 	expires := time.Date(2020, time.March, 1, 9, 0, 0, 0, time.UTC)
 	future, err := executor.ScheduleAt(ctx, pool, expires, func(context.Context) (string, error) {
 		return "the offer has expired", nil
@@ -510,6 +509,7 @@ func ExampleScheduleAt() {
 		log.Fatal(err)
 	}
 	fmt.Println(future.Get(ctx))
+	pool.Close()
 	// Output: the offer has expired <nil>
 }
 
@@ -518,7 +518,6 @@ func ExampleScheduledPool_ScheduleOn() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 	nightly, err := pool.ScheduleOn(context.Background(), executor.Daily(3, 0, time.UTC), func(context.Context) error {
 		return nil // compact the database
 	})
@@ -526,6 +525,7 @@ func ExampleScheduledPool_ScheduleOn() {
 		log.Fatal(err)
 	}
 	fmt.Println("next run at", time.Now().Add(nightly.Delay()).UTC().Round(time.Hour).Format(time.Kitchen))
+	pool.Close()
 	// Output: next run at 3:00AM
 }
 
@@ -553,7 +553,6 @@ func ExampleJitter() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 	refresh, err := pool.ScheduleAtFixedRate(context.Background(), time.Hour, time.Hour, func(context.Context) error {
 		return nil // refresh a cache
 	}, executor.Jitter(10*time.Minute))
@@ -561,6 +560,7 @@ func ExampleJitter() {
 		log.Fatal(err)
 	}
 	fmt.Println("due within 70 minutes:", refresh.Delay() < 70*time.Minute)
+	pool.Close()
 	// Output: due within 70 minutes: true
 }
 
@@ -571,7 +571,6 @@ func ExampleScheduledFuture_Reset() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer pool.Close()
 	var save *executor.ScheduledFuture[string]
 	for range 3 {
 		if save != nil && save.Reset(time.Minute) {
@@ -586,6 +585,7 @@ func ExampleScheduledFuture_Reset() {
 	save.Reset(0) // the editor is closing
 	fmt.Println(save.Get(ctx))
 	fmt.Println("too late:", !save.Reset(time.Minute))
+	pool.Close()
 	// Output:
 	// put off
 	// put off

@@ -235,6 +235,20 @@ func TestConcurrentResetsAllSucceed(t *testing.T) {
 	assert.Equal(t, 42, resultOf(t, &f.Future))
 }
 
+func TestCancelInTheMiddleOfAResetDropsTheTaskOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScheduledPool(t, 1)
+		var drops recorder[error]
+		once := accepted(executor.Schedule(t.Context(), s, time.Hour, thenAnswer(forbidden(t)), executor.OnDrop(drops.add)))(t)
+		series := accepted(s.ScheduleOn(t.Context(), everyMinute, succeedRun, executor.OnDrop(drops.add)))(t)
+		assert.False(t, once.ResetAround(func() { assert.True(t, once.Cancel()) }))
+		assert.False(t, series.ResetAround(func() { assert.True(t, series.Cancel()) }))
+		assertRecorded(t, &drops, context.Canceled, context.Canceled)
+		assert.Zero(t, s.Stats().QueueLen)
+		require.NoError(t, s.Drain(expiring(t, bg, time.Second)))
+	})
+}
+
 func TestResetRacingEveryEndLeavesOneFate(t *testing.T) {
 	for round := range fullSizeOr(3000, 400) {
 		s := accepted(executor.NewScheduled(round%3, []executor.Option{executor.WithDropDelayedOnShutdown(), executor.WithShedding()}[:1+round/2%2]...))(t)
