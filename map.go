@@ -107,7 +107,7 @@ func (m *mapper[In, Out]) run(ctx context.Context, in iter.Seq[In]) {
 	defer m.stop()
 
 	for v := range in {
-		for m.refusal = m.submit(v); errors.Is(m.refusal, errResultReady); m.refusal = m.submit(v) {
+		for m.refusal = m.submit(v); m.refusal == errResultReady; m.refusal = m.submit(v) { //nolint:errorlint // never wrapped
 			if !m.deliver(m.held) {
 				return
 			}
