@@ -84,6 +84,9 @@ func (p *Pool) await(ctx context.Context, w task.Wait) error {
 	if err := task.ContextError(ctx); err != nil {
 		return err
 	}
+	if p.allWorkersIdle() { // so the caller is none of them, and may sleep without a select
+		return sleep(ctx, &w, nil)
+	}
 	if identify := p.stalls.Suspect(&p.queue.idle); identify != nil && !w.Eager {
 		if err := sleep(ctx, &w, identify); !errors.Is(err, errInterrupted) {
 			p.stalls.Clear()
@@ -97,6 +100,12 @@ func (p *Pool) await(ctx context.Context, w task.Wait) error {
 	}
 	defer p.stalls.Clear()
 	return r.awaitOnWorker(ctx, w)
+}
+
+// allWorkersIdle is false if it cannot tell, because a worker was added as it counted.
+func (p *Pool) allWorkersIdle() bool {
+	added, workers := p.workers.added.Load(), p.ctl.workers()
+	return int(p.queue.idle.Load()) >= workers && p.workers.added.Load() == added
 }
 
 func (r *runner) awaitOnWorker(ctx context.Context, w task.Wait) error {

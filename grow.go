@@ -58,8 +58,8 @@ func (p *Pool) newWorker(count int) *worker {
 
 	p.mainLock.Lock()
 	p.workers.PushBack(&w.node)
-	p.workers.added++
-	w.id, w.shard = p.workers.added, p.counts.Shard(p.workers.added)
+	w.id = int(p.workers.added.Add(1))
+	w.shard = p.counts.Shard(w.id)
 	if len(p.factories) == 0 { // otherwise it counts only once they have succeeded
 		p.workers.largest = max(p.workers.largest, count)
 	}

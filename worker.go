@@ -20,7 +20,8 @@ type worker struct {
 // workerSet holds each worker from before its factory runs until after its cleanup.
 type workerSet struct {
 	list.List[*worker]
-	added, largest int
+	largest int
+	added   atomic.Int64 // may be read without the lock
 
 	// lastIsWaiting says that the last worker has expired, and stays for tasks that are not due. It needs
 	// no lock.

@@ -103,9 +103,10 @@ func (e *envState) add(s *Scope) {
 func (e *envState) remove(s *Scope) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for i, other := range slices.Backward(e.scopes) {
-		if other == s {
-			e.scopes = slices.Delete(e.scopes, i, i+1)
+	last := len(e.scopes) - 1
+	for i := last; i >= 0; i-- {
+		if e.scopes[i] == s {
+			e.scopes[i], e.scopes[last], e.scopes = e.scopes[last], nil, e.scopes[:last]
 			return
 		}
 	}
