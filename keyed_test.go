@@ -672,3 +672,18 @@ func TestOnlyWorkerWaitsBehindAKeysBlockedSubmitter(t *testing.T) {
 		assert.ElementsMatch(t, upTo(2), ran.settled())
 	})
 }
+
+func TestATaskThatAWaiterRunsMakesRoomInTheBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := newIntKeyed(t, newPool(t, 1, 1, 1), 1)
+		var blocked *recorder[error]
+		insideTask(t, k.For(1), func(ctx context.Context) {
+			f := accepted(executor.Submit(ctx, k.For(1), thenAnswer(func(context.Context) {
+				assertRecorded(t, blocked, nil)
+			})))(t)
+			blocked = callAside(func() error { return k.Execute(bg, 1, noop) })
+			assertRecorded(t, blocked)
+			resultOf(t, f)
+		})
+	})
+}

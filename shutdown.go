@@ -79,6 +79,11 @@ func (p *Pool) stop(asked bool) []Task {
 	for _, env := range envs {
 		env.Stop()
 	}
+	for _, running := range p.look() { // Stop reaches a group's context only through a function that has looked at it
+		if j := running.ctx.Job(); j.Is(task.SharesScope) {
+			j.Cancel(ErrShutdown)
+		}
+	}
 
 	defer p.dropAll(tasks, ErrShutdown, asked)
 	forEach(ended, func(t Task) { p.drop(t, t.job().ParentError()) })

@@ -701,3 +701,25 @@ func TestClosingFromATaskStillRunsWhatIsQueued(t *testing.T) {
 		assert.Equal(t, 42, resultOf(t, f))
 	})
 }
+
+func TestShutdownNowEndsTheContextOfAGroupThatHasAFunctionRunning(t *testing.T) {
+	for name, opts := range map[string][]executor.TaskOption{"plain": nil, "with a Timeout": {executor.Timeout(time.Hour)}} {
+		simulate(t, name, func(t *testing.T) {
+			p, other, g := newPool(t, 1, 1, 1), newPool(t, 1, 1, 1), newGate(t)
+			group := executor.NewGroup(bg, p)
+			var child *executor.Future[int]
+			group.Go(bg, func(ctx context.Context) error {
+				child = submitted(t, ctx, other, untilDone)
+				return nil
+			})
+			group.Go(bg, func(ctx context.Context) error {
+				g.wait(ctx) // without a look at ctx
+				return nil
+			}, opts...)
+			synctest.Wait()
+
+			p.ShutdownNow()
+			assert.ErrorIs(t, failureOf(child), executor.ErrShutdown)
+		})
+	}
+}

@@ -73,7 +73,7 @@ func (s *set) holdsSlot(r task.Runner, l *lane) bool {
 func (s *set) runInSlot(r task.Runner, e *entry) bool {
 	l, was := e.lane, e.stage
 	s.activate(e, inline)
-	s.review(l)
+	s.advance(l)
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
