@@ -11,111 +11,91 @@ import (
 func (s *state) submit(t id) {
 	r := &s.requests[t]
 	s.born = t
-	s.tasks[t] = task{phase: arriving, abandoned: r.Ended, due: s.now + max(r.Delay, 0), givesUp: never}
+	s.tasks[t] = task{phase: arriving, cut: onlyIf(r.Ended, abandoned), due: s.now + max(r.Delay, 0), givesUp: never, startBy: never}
+	task := &s.tasks[t]
 	if r.Delay == never {
-		s.tasks[t].due = never
+		task.due = never
+	} else if r.MaxWait {
+		task.startBy = task.due + maxWait
 	}
-	switch {
-	case r.Ended && r.hasFuture() && !s.welcomes(t):
-		s.refuse(t, contextEnded|shutdown)
-	case r.Ended && r.hasFuture():
-		s.refuse(t, contextEnded)
+	if r.Adder != 0 {
+		s.wait(r.Adder, wait{awaits: t, forRoom: true})
+	}
+	if r.Lends {
+		task.cut = s.tasks[r.Adder].cause
+	}
+	switch err := s.calledOff(t); {
+	case err != 0:
+		s.refuse(t, (err | onlyIf(r.hasFuture() && !s.welcomes(t), shutdown)).plain())
 	case !s.welcomes(t):
 		s.refuse(t, shutdown)
-	case r.backlogged():
-		if s.tasks[t].phase = gated; r.Adder == 0 && s.backlogIsFull(r.Lane) {
-			s.gated = s.gated.with(t)
-		} else {
-			s.enterLane(t)
-		}
+	case r.Lane == sidePool:
+		task.phase = sideQueued
+		s.answer(t, 0)
+	case s.mayBeShed(t) && (s.unfinished() >= s.max || s.Slots[r.Lane] > 0 && !s.canStart(r.Lane)):
+		task.phase = judged
+	default:
+		s.enter(t)
 	}
 }
 
-// finish ends t's body, with err being nil, failed, panicked or exited.
-func (s *state) finish(t id, err why) {
+// finish ends t's body. how is 0, failed, panicked, exited, or canceled to return the context's Err.
+func (s *state) finish(t id, how why) {
 	task, r := &s.tasks[t], &s.requests[t]
-	task.Running, task.Cause = false, 0
-	if err&(panicked|exited) != 0 || err != 0 && r.periodic() {
+	err, outcome := how, executor.Failed
+	switch {
+	case how == 0:
+		outcome = executor.Succeeded
+	case how == canceled && !task.overran:
+		outcome = executor.Cancelled
+	}
+	if how == canceled && task.cause == timedOut {
+		err = timedOut
+	}
+	if err&(panicked|exited) != 0 || outcome == executor.Failed && r.periodic() {
 		s.reports++
 	}
-	if task.phase == onCaller {
-		s.rejected++
-		s.answer(t, 0)
-	} else if s.completed++; err != 0 {
-		s.failed++
+	if task.phase == onWorker || task.phase == inline {
+		s.outcomes[outcome]++
 	}
-	switch {
-	case task.phase == onJoiner:
-		for i := range s.tasks {
-			if s.tasks[i].hosts == t {
-				s.tasks[i].hosts = 0
-			}
-		}
-	case task.phase == onCaller:
-	case err == exited:
-		s.workers--
-		s.owed++
-	default:
-		s.rest()
+	if r.periodic() && outcome == executor.Cancelled {
+		err = 0 // it is no failure
 	}
-	if r.periodic() && (err == 0 || !r.Fragile) {
-		s.repeat(t)
-		return
-	}
-	s.resolve(t, err)
-	s.end(t, err)
-	for _, next := range s.inPhase(resuming) { // before the worker looks for more
-		s.resume(next)
-	}
-}
-
-// repeat queues the next run of a series, whatever the capacity, or ends it.
-func (s *state) repeat(t id) {
-	task, r := &s.tasks[t], &s.requests[t]
-	switch {
-	case task.Settled:
-		s.drop(t, canceled)
-	case task.abandoned:
-		s.drop(t, contextEnded)
-	case s.run >= executor.Stopping || s.run == executor.ShuttingDown && !s.KeepPeriodic:
-		s.drop(t, shutdown)
-	case r.Entry == fixedDelay:
-		task.due = s.now + r.Period
-		s.enqueue(t)
-	default:
-		for task.due += r.Period; !r.CatchUp && task.due <= task.began; {
-			task.due += r.Period
-		}
-		s.enqueue(t)
-	}
+	task.Running, task.cause, task.overran = false, 0, false
+	task.phase, task.seat, task.outcome = ending, task.phase, err
 }
 
 func (s *state) cancel(t id) bool {
-	if s.tasks[t].Settled {
+	task := &s.tasks[t]
+	if task.Settled {
 		return false
 	}
-	if s.tasks[t].phase == waiting {
+	if !task.Running {
 		s.drop(t, canceled)
 	}
 	s.resolve(t, canceled)
-	s.interruptTask(t, canceled)
+	s.interrupt(t, canceled)
 	return true
 }
 
-func (s *state) abandon(t id) {
-	s.tasks[t].abandoned = true
-	if s.requests[t].hasFuture() {
-		s.interruptTask(t, abandoned)
+// wait makes the body of t wait.
+func (s *state) wait(t id, w wait) {
+	if w.deadline == 0 {
+		w.deadline = never
+	} else {
+		w.deadline += s.now
 	}
+	s.lanes[w.group].awaited = w.group != direct
+	task := &s.tasks[t]
+	task.Busy, task.wait = true, w
+	task.urged = w.eager && task.cause == 0
 }
-
-func (s *state) join(t, other id) { s.tasks[t].Joining, s.tasks[t].awaits = true, other }
 
 func (s *state) resize(core, maximum int) bool {
 	if s.single() || core < 0 || maximum < max(core, 1) {
 		return false
 	}
-	s.prestarts = max(min(core-s.core, s.queued()), 0)
+	s.prestarts = max(min(core-s.core, len(s.queue)), 0)
 	s.core, s.max = core, maximum
 	s.stir()
 	return true
@@ -159,22 +139,21 @@ func (s *state) prestartAll() (n int) {
 	return n
 }
 
-// remove drops the waiting tasks that match accepts, and returns them.
-func (s *state) remove(err why, match func(id) bool) []id {
-	removed := slices.DeleteFunc((s.queue + s.ready).ids(), func(t id) bool { return !match(t) })
-	for _, t := range removed {
-		s.unlist(t)
-	}
+// remove drops the tasks that match accepts, and returns them.
+func (s *state) remove(from []id, err why, match func(id) bool) []id {
+	removed := slices.DeleteFunc(from, func(t id) bool { return !match(t) })
 	for _, t := range removed {
 		s.drop(t, err)
 	}
 	return removed
 }
 
+func anyTask(id) bool { return true }
+
 func (s *state) shutdown() {
 	s.run = max(s.run, executor.ShuttingDown)
 	s.stir()
-	s.remove(shutdown, func(t id) bool {
+	s.remove(s.queue.ids(), shutdown, func(t id) bool {
 		if s.requests[t].periodic() {
 			return !s.KeepPeriodic
 		}
@@ -182,47 +161,78 @@ func (s *state) shutdown() {
 	})
 }
 
-func (s *state) shutdownNow() []id {
-	s.run = max(s.run, executor.Stopping)
-	s.interrupt(shutdown, func(*task, *request) bool { return true })
-	heldBack := s.held.ids()
-	for _, t := range heldBack {
-		s.drop(t, shutdown)
-	}
-	return append(s.remove(shutdown, func(id) bool { return true }), heldBack...)
+// drain starts a Drain whose deadline comes before the next tick, and reports whether it dropped a task.
+func (s *state) drain() bool {
+	s.shutdown()
+	s.draining = true
+	late := s.remove(s.queue.ids(), shutdown, func(t id) bool { return !s.isDue(t) })
+	s.reports += uint64(len(late))
+	return len(late) > 0
 }
 
-// tick lets one tick pass. A Drain runs out of time halfway through it.
-func (s *state) tick() {
+func (s *state) shutdownNow() []id {
+	s.run = max(s.run, executor.Stopping)
+	unstarted := (s.queue + s.held).ids()
+	for _, t := range s.where(func(t *task, r *request) bool { return t.Running && r.Lane != sidePool }) {
+		if s.interrupt(t, shutdown); s.requests[t].Lane.isGroup() {
+			s.cancelGroup(s.requests[t].Lane, shutdown)
+		}
+	}
+	return s.remove(unstarted, shutdown, anyTask)
+}
+
+func (s *state) stopSide() []id {
+	s.side = executor.Stopping
+	for _, t := range s.where(inPhase(onSide)) {
+		s.interrupt(t, shutdown)
+	}
+	return s.remove(s.where(inPhase(sideQueued)), shutdown, anyTask)
+}
+
+// runOutOfTime ends a Drain.
+func (s *state) runOutOfTime() {
 	if s.draining {
 		s.draining = false
-		s.reports += len(s.shutdownNow())
+		s.reports += uint64(len(s.shutdownNow()))
 	}
+}
+
+func (s *state) tick() {
 	s.now++
 	// A task that was dropped or joined ahead of its time may still wake a worker when that comes.
-	if s.scheduled() && s.where(func(t *task, _ *request) bool { return t.phase == over && t.due == s.now }) != nil {
+	if s.scheduled() && s.count(func(t *task, _ *request) bool { return t.phase == over && t.due == s.now }) > 0 {
 		s.stir()
 	}
 }
 
-// view is all that the test can see. The fields below Tasks need calls to the pool, which can
-// prompt it to catch up on work that it had put off, so the test leaves them out at times.
+// view is all that the test can see.
 type view struct {
-	State   executor.State
-	Reports int
-	Groups  [groups]ending
-	Tasks   [maxTasks]sight
+	State    executor.State
+	Reports  uint64
+	Outcomes [executor.Dropped + 1]uint64 // that an observer has heard of
+	Groups   [lanes]result
+	Tasks    [maxTasks]sight
 
+	answers
+}
+
+// answers is the part of a view that needs calls to the pool or to a task's context. Those could prompt the
+// pool to catch up on work that it had put off, so the test leaves them out at times.
+type answers struct {
 	Stats    executor.Stats
 	KeysIdle bool
-	Endings  [maxTasks]ending
+	Results  [maxTasks]result
+	Causes   [maxTasks]why
 }
 
 func (s *state) view(deep bool) view {
 	v := view{State: s.run, Reports: s.reports}
-	for lane, g := range s.groups {
-		if g.returned {
-			v.Groups[lane] = ending{Settled: true, Err: g.errs}
+	if s.Observed {
+		v.Outcomes = s.outcomes
+	}
+	for l, g := range s.lanes {
+		if g.Settled {
+			v.Groups[l] = g.result
 		}
 	}
 	for t := range s.born + 1 {
@@ -232,14 +242,17 @@ func (s *state) view(deep bool) view {
 		return v
 	}
 	for t := range s.born + 1 {
-		v.Endings[t] = s.tasks[t].ending
+		v.Results[t], v.Causes[t] = s.tasks[t].result, s.tasks[t].cause
 	}
-	v.KeysIdle = s.lanesAreIdle(groups, lanes)
+	v.KeysIdle = s.isEmpty(key0) && s.isEmpty(key1)
+	completed := s.outcomes[executor.Succeeded] + s.outcomes[executor.Failed] + s.outcomes[executor.Cancelled]
 	v.Stats = executor.Stats{
-		CorePoolSize: s.core, MaximumPoolSize: s.max, PoolSize: s.workers, LargestPoolSize: s.largest,
-		ActiveCount: s.workers - s.idle, QueueLen: s.queued(), QueueCap: s.capacity, BlockedSubmitters: len(s.blocked),
-		TaskCount:          s.completed + uint64(s.workers-s.idle+s.queued()),
-		CompletedTaskCount: s.completed, FailedTaskCount: s.failed, RejectedTaskCount: s.rejected, DroppedTaskCount: s.dropped,
+		CorePoolSize: s.core, MaximumPoolSize: s.max, KeepAlive: s.keepAlive.duration(), CoreTimeout: s.coreTimeout,
+		PoolSize: s.workers, LargestPoolSize: s.largest, ActiveCount: s.workers - s.idle,
+		QueueLen: len(s.queue), QueueCap: s.capacity, HeldCount: len(s.held), BlockedSubmitters: len(s.blocked),
+		TaskCount: completed + uint64(s.workers-s.idle+len(s.queue)), CompletedTaskCount: completed,
+		FailedTaskCount: s.outcomes[executor.Failed], RejectedTaskCount: s.rejected,
+		ShedTaskCount: s.shed, ExpiredTaskCount: s.expired, DroppedTaskCount: s.outcomes[executor.Dropped],
 	}
 	return v
 }

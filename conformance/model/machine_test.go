@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -60,21 +61,27 @@ func drawPolicy(t *rapid.T) policy {
 
 func drawSetup(t *rapid.T) setup {
 	c := setup{
-		Kind:      pick(t, "kind", "scheduled", "linked", "synchronous", "priority", "array", "plain", "single", "cached", "fixed", "scheduled"),
+		Kind:      pick(t, "kind", "scheduled", "linked", "synchronous", "priority", "array", "plain", "wrapped", "single", "cached", "fixed", "scheduled"),
 		Max:       pick(t, "maximum", 1, 2, 3, 4),
 		Capacity:  pick(t, "capacity", 1, 2, 3, 5, queue.Unbounded),
 		KeepAlive: pick[ticks](t, "keep-alive", 2, 0, 5),
 		Policy:    drawPolicy(t),
 		Hooks:     seldom(t, "hooks"),
 		Factory:   seldom(t, "factory"),
+		Sheds:     seldom(t, "shedding"),
+		Observed:  seldom(t, "observed"),
 		Backlog:   pick(t, "backlog", 1, 3),
+		Every:     pick[ticks](t, "rate", 0, 0, 0, 2),
+		Burst:     pick(t, "burst", 1, 2),
 	}
 	c.Core = rapid.IntRange(0, c.Max).Draw(t, "core")
 	c.CoreTimeout = c.KeepAlive > 0 && seldom(t, "core time-out")
-	c.GrowFirst = !c.scheduled() && seldom(t, "grow-first")
-	for lane := range groups {
-		c.Limits[lane], c.Collects[lane] = pick(t, "limit", 1, 0, 2), seldom(t, "collect")
+	c.GrowFirst = !c.keepsOrder() && seldom(t, "grow-first")
+	for _, l := range []lane{group0, group1} {
+		c.Slots[l], c.Collects[l], c.AlwaysRuns[l] = pick(t, "limit", 1, 0, 2), seldom(t, "collect"), seldom(t, "always run")
 	}
+	perKey := pick(t, "per key", 1, 1, 2)
+	c.Slots[key0], c.Slots[key1], c.Slots[subpool] = perKey, perKey, pick(t, "subpool's limit", 1, 2)
 	switch c.Kind {
 	case "array":
 		c.Capacity = min(c.Capacity, 8)
@@ -116,7 +123,7 @@ func newMachine(t *rapid.T, c setup) *machine {
 
 func (m *machine) actions() map[string]func(*rapid.T) {
 	actions := map[string]func(*rapid.T){
-		"cancel": m.cancel, "abandon": m.abandon, "join": m.join, "remove": m.remove, "wait": m.wait,
+		"cancel": m.cancel, "abandon": m.abandon, "remove": m.remove, "wait for a group": m.waitForGroup,
 		"resize": m.resize, "configure": m.configure, "shut down": m.shutDown,
 	}
 	// rapid draws actions by name, so those with several names come up more often.
@@ -127,6 +134,7 @@ func (m *machine) actions() map[string]func(*rapid.T) {
 		}
 		if i < 2 {
 			actions[fmt.Sprint("sleep ", i)] = m.sleep
+			actions[fmt.Sprint("get ", i)] = m.get
 		}
 	}
 	return actions
@@ -137,7 +145,9 @@ func (m *machine) step(t *rapid.T, call func(*state)) {
 	for i := range m.states {
 		call(&m.states[i])
 	}
-	m.compare(t, rapid.Bool().Draw(t, "ask the pool"))
+	// A context that nobody has looked at does not note whether ShutdownNow came before a later cause.
+	stopped := m.states[0].run == executor.Stopping || m.states[0].side == executor.Stopping
+	m.compare(t, rapid.Bool().Draw(t, "ask the pool") || stopped)
 }
 
 func (m *machine) compare(t *rapid.T, deep bool) {
@@ -154,9 +164,10 @@ func (m *machine) compare(t *rapid.T, deep bool) {
 
 	s := &m.states[0]
 	if m.Hooks {
-		inside := s.where(func(t *task, _ *request) bool { return t.Running && t.phase != onCaller })
-		require.EqualValues(t, s.completed, m.rig.after.Load(), "calls of AfterExecute")
-		require.EqualValues(t, int(s.completed)+len(inside), m.rig.before.Load(), "calls of BeforeExecute")
+		completed := s.view(true).Stats.CompletedTaskCount
+		inside := s.count(func(t *task, _ *request) bool { return t.phase == onWorker || t.phase == inline })
+		require.EqualValues(t, completed, m.rig.after.Load(), "calls of AfterExecute")
+		require.EqualValues(t, int(completed)+inside, m.rig.before.Load(), "calls of BeforeExecute")
 		require.Equal(t, s.run == executor.Terminated, m.rig.terminated.Load() == 1, "one call of Terminated")
 	}
 	if m.Factory && deep {
@@ -167,10 +178,11 @@ func (m *machine) compare(t *rapid.T, deep bool) {
 func differences(got, want view) string {
 	text := difference("state", got.State, want.State) + difference("reports", got.Reports, want.Reports) +
 		difference("groups", got.Groups, want.Groups) + difference("stats", got.Stats, want.Stats) +
-		difference("keys idle", got.KeysIdle, want.KeysIdle)
+		difference("keys idle", got.KeysIdle, want.KeysIdle) + difference("outcomes", got.Outcomes, want.Outcomes)
 	for t := range maxTasks {
 		name := fmt.Sprint("task ", t)
-		text += difference(name, got.Tasks[t], want.Tasks[t]) + difference(name, got.Endings[t], want.Endings[t])
+		text += difference(name, got.Tasks[t], want.Tasks[t]) + difference(name, got.Results[t], want.Results[t]) +
+			difference(name+", cause", got.Causes[t], want.Causes[t])
 	}
 	return text
 }
@@ -207,46 +219,57 @@ func (m *machine) candidates(match func(*task, *request) bool) []id {
 	})
 }
 
-func takesOrders(t *task, _ *request) bool { return t.Running && !t.Joining }
+func takesOrders(t *task, _ *request) bool { return t.Running && !t.Busy }
 
-func insidePool(t *task, r *request) bool { return takesOrders(t, r) && t.phase != onCaller }
+// actors returns the tasks that may submit and wait. A task that a policy runs is one only on the pool's own
+// worker and outside any lane.
+func (m *machine) actors() []id {
+	return slices.DeleteFunc(m.candidates(takesOrders), func(n id) bool {
+		return slices.ContainsFunc(m.states, func(s state) bool {
+			return s.tasks[n].phase == onCaller && (s.tasks[n].hasSlot || !s.isOnWorker(n))
+		})
+	})
+}
 
-func (m *machine) drawRequest(t *rapid.T) request {
-	entries := []entry{submit, execute, keyedExecute, groupGo, submit}
+func (m *machine) drawEntry(t *rapid.T) (r request) {
+	entries := []entry{submit, execute, groupGo, submit, execute, groupGo, submit, groupTryGo}
 	if m.scheduled() {
-		entries = append([]entry{schedule, fixedRate, fixedDelay}, entries...)
+		entries = append([]entry{schedule, fixedRate, fixedDelay, schedule}, entries...)
 	}
-	r := request{Entry: pick(t, "entry", entries...)}
-	switch r.Entry {
-	case groupGo:
-		r.Lane = pick[uint8](t, "group", 0, 1)
-		if m.states[0].groups[r.Lane].returned {
+	switch r.Entry = pick(t, "entry", entries...); r.Entry {
+	case groupGo, groupTryGo:
+		if r.Lane = pick(t, "group", group0, group1); m.states[0].lanes[r.Lane].Settled {
 			t.Skip("the group is spent")
 		}
-		if adders := m.candidates(insidePool); len(adders) > 0 && rapid.Bool().Draw(t, "from a task") {
-			r.Adder = pick(t, "adder", adders...)
-		} else {
-			r.Ended = rarely(t, "ended")
-		}
-		return r
-	case keyedExecute:
-		r.Lane = groups + pick[uint8](t, "key", 0, 1)
-	case schedule, fixedRate, fixedDelay:
+	case submit, execute:
+		r.Lane = pick(t, "lane", direct, key0, direct, key1, direct, subpool, direct, sidePool)
+	default:
 		r.Delay = pick(t, "delay", 1, 2, 0, 4, -1, 7, never)
 	}
 	if r.periodic() {
 		r.Period = pick[ticks](t, "period", 1, 2, 3)
 	}
-	if r.Bare = seldom(t, "bare"); r.Bare {
+	return r
+}
+
+func (m *machine) drawRequest(t *rapid.T) request {
+	r := m.drawEntry(t)
+	if adders := m.actors(); len(adders) > 0 && rapid.Bool().Draw(t, "from a task") {
+		r.Adder = pick(t, "adder", adders...)
+		r.Lends = !m.requests[r.Adder].periodic() && !seldom(t, "with another context")
+	}
+	if r.Bare = !r.Lends && seldom(t, "bare"); r.Bare {
 		return r
 	}
-	r.Ended = rarely(t, "ended")
+	r.Ended = !r.Lends && rarely(t, "ended")
 	r.Priority = pick[int8](t, "priority", 0, 1, -1)
 	r.Timeout = seldom(t, "timeout")
+	// A group is shed whole, which the soak checks.
+	r.MaxWait = !r.periodic() && r.Lane != sidePool && (!m.Sheds || !r.Lane.isGroup()) && seldom(t, "MaxWait")
 	r.OnDrop = rapid.Bool().Draw(t, "OnDrop")
 	r.CatchUp = r.Entry == fixedRate && seldom(t, "catch up")
 	r.Fragile = r.periodic() && seldom(t, "stop on failure")
-	if seldom(t, "OnFull") {
+	if !r.Lane.isGroup() && seldom(t, "OnFull") {
 		if r.OnFull = drawPolicy(t); r.OnFull == callerRuns && m.single() {
 			r.OnFull = inherit
 		}
@@ -268,8 +291,11 @@ func (m *machine) submit(t *rapid.T) {
 func (m *machine) finish(t *rapid.T) {
 	n := m.choose(t, "running task", takesOrders)
 	endings := []why{0, 0, panicked}
-	if r := &m.requests[n]; r.hasFuture() || r.Entry == groupGo {
+	if r := &m.requests[n]; r.hasFuture() || r.Lane.isGroup() {
 		endings = append(endings, failed)
+		if slices.Contains(m.candidates(func(t *task, _ *request) bool { return t.cause != 0 }), n) {
+			endings = append(endings, canceled, canceled)
+		}
 	}
 	// Anywhere else, Goexit would also end the submitter or the waiting task.
 	if slices.Contains(m.candidates(func(t *task, _ *request) bool { return t.phase == onWorker }), n) {
@@ -279,6 +305,7 @@ func (m *machine) finish(t *rapid.T) {
 }
 
 func (m *machine) end(t *rapid.T, n id, how why) {
+	t.Logf("task %d ends with %v", n, how)
 	m.rig.puppets[n].orders <- order{end: how}
 	m.step(t, func(s *state) { s.finish(n, how) })
 }
@@ -292,33 +319,52 @@ func (m *machine) cancel(t *rapid.T) {
 }
 
 func (m *machine) abandon(t *rapid.T) {
-	n := m.choose(t, "context", func(t *task, r *request) bool { return !r.Bare && r.Adder == 0 && !t.abandoned && t.phase != over })
+	all := seldom(t, "of a task that is over too")
+	n := m.choose(t, "context", func(t *task, r *request) bool { return !r.Bare && !r.Lends && t.cut == 0 && (all || t.phase != over) })
 	m.rig.puppets[n].abandon(errAbandoned)
-	m.step(t, func(s *state) { s.abandon(n) })
+	m.step(t, func(s *state) { s.cutOff(n, abandoned) })
 }
 
-func (m *machine) join(t *rapid.T) {
-	n := m.choose(t, "waiter", insidePool)
-	// A task waits only for a later one, so that waits form no cycle.
-	later := slices.DeleteFunc(m.candidates(func(t *task, r *request) bool {
+// get makes a task wait for a future, unless running tasks would then wait for one another.
+func (m *machine) get(t *rapid.T) {
+	n := pick(t, "waiter", m.actors()...)
+	futures := slices.DeleteFunc(m.candidates(func(t *task, r *request) bool {
 		return holdsFuture(t, r) && !r.periodic() && !t.Settled
-	}), func(other id) bool { return other <= n })
-	other := pick(t, "awaited", later...)
-	m.rig.join(n, other)
-	m.step(t, func(s *state) { s.join(n, other) })
+	}), func(other id) bool { return m.states[0].needs(other, n) })
+	w := wait{awaits: pick(t, "awaited", futures...), heedsTask: rapid.Bool().Draw(t, "with its context")}
+	if seldom(t, "with a deadline") {
+		w.deadline = waitLimit
+	}
+	joins, onSide := seldom(t, "Join"), m.requests[n].Lane == sidePool
+	if onSide && m.requests[w.awaits].Lane == sidePool {
+		t.Skip("the model of the second pool has no waits of its own")
+	}
+	w.eager = joins && w.heedsTask && !onSide
+	m.wait(t, n, w, joins)
 }
 
-func (m *machine) wait(t *rapid.T) {
-	lane := pick[uint8](t, "group", 0, 1)
-	if s := &m.states[0]; s.groups[lane].waiting || s.inLane(lane) == 0 {
+func (m *machine) wait(t *rapid.T, n id, w wait, joins bool) {
+	t.Logf("task %d waits: %+v", n, w)
+	m.rig.wait(n, w, joins)
+	m.step(t, func(s *state) { s.wait(n, w) })
+}
+
+func (m *machine) waitForGroup(t *rapid.T) {
+	l, s := pick(t, "group", group0, group1), &m.states[0]
+	if s.isEmpty(l) {
 		t.Skip("nothing to wait for")
 	}
-	m.await(t, lane)
+	waiters := slices.DeleteFunc(m.actors(), func(n id) bool { return s.groupNeeds(l, n) })
+	if len(waiters) > 0 && !seldom(t, "from outside") {
+		m.wait(t, pick(t, "waiter", waiters...), wait{group: l}, false)
+	} else {
+		m.awaitGroup(t, l)
+	}
 }
 
-func (m *machine) await(t *rapid.T, lane uint8) {
-	m.rig.wait(lane)
-	m.step(t, func(s *state) { s.groups[lane].waiting = true })
+func (m *machine) awaitGroup(t *rapid.T, l lane) {
+	go func() { _ = m.rig.awaitGroup(l) }() // the view has the result
+	m.step(t, func(s *state) { s.lanes[l].awaited = true })
 }
 
 func (m *machine) sleep(t *rapid.T) {
@@ -348,7 +394,7 @@ func (m *machine) resize(t *rapid.T) {
 }
 
 func (m *machine) configure(t *rapid.T) {
-	calls := []string{"PrestartCoreWorker"}
+	calls := []string{"Observe", "PrestartCoreWorker"}
 	if m.states[0].run == executor.Running { // later, its result depends on how soon the queue empties
 		calls = append(calls, "PrestartAllCoreWorkers")
 	}
@@ -357,6 +403,9 @@ func (m *machine) configure(t *rapid.T) {
 		calls = append([]string{"SetQueueCapacity", "SetPolicy", "SetKeepAlive", "AllowCoreTimeout"}, calls...)
 	}
 	switch pick(t, "call", calls...) {
+	case "Observe":
+		require.NoError(t, m.rig.toggleObserver())
+		m.step(t, func(s *state) { s.observed = true })
 	case "PrestartCoreWorker":
 		agree(t, m, m.rig.pool.PrestartCoreWorker(), func(s *state) bool { return s.spawn(s.core) })
 	case "PrestartAllCoreWorkers":
@@ -381,11 +430,11 @@ func (m *machine) remove(t *rapid.T) {
 	match := func(n id) bool { return n != 0 && n%3 == residue }
 	got := m.rig.pool.Remove(func(task executor.Task) bool { return match(idOf(task)) })
 	m.handedBack(t, got, func(s *state) []id {
-		return s.remove(discarded, func(n id) bool { return !m.requests[n].Bare && match(n) })
+		return s.remove(s.queue.ids(), discarded, func(n id) bool { return !m.requests[n].Bare && match(n) })
 	})
 }
 
-// handedBack compares the tasks that a call returned. Those of groups and keys may have waited
+// handedBack compares the tasks that a call returned. Those of lanes may have waited
 // outside the queue, so their place in the order is open. Bare tasks are only counted.
 func (m *machine) handedBack(t *rapid.T, tasks []executor.Task, call func(*state) []id) {
 	describe := func(ids []id) string {
@@ -393,7 +442,7 @@ func (m *machine) handedBack(t *rapid.T, tasks []executor.Task, call func(*state
 		for _, n := range ids {
 			switch r := &m.requests[n]; {
 			case r.Bare || n == 0:
-			case r.backlogged():
+			case r.Lane != direct && r.Lane != sidePool:
 				unordered = append(unordered, int(n))
 			default:
 				ordered = append(ordered, int(n))
@@ -413,14 +462,25 @@ func (m *machine) shutDown(t *rapid.T) {
 	if m.steps < 15 && !seldom(t, "early") {
 		t.Skip("too early")
 	}
-	switch pick(t, "call", "Shutdown", "ShutdownNow", "Drain", "Shutdown") {
+	switch pick(t, "call", "Shutdown", "ShutdownNow", "Drain", "Shutdown", "Close in a task", "second pool's Shutdown", "second pool's ShutdownNow") {
 	case "Shutdown":
 		m.rig.pool.Shutdown()
 		m.step(t, (*state).shutdown)
 	case "ShutdownNow":
 		m.handedBack(t, m.rig.pool.ShutdownNow(), (*state).shutdownNow)
-	default:
+	case "Drain":
 		m.drain(t)
+	case "Close in a task":
+		n := m.choose(t, "caller", func(t *task, r *request) bool { return takesOrders(t, r) && r.Lane != sidePool })
+		m.rig.tell(n, func(context.Context) {
+			m.rig.expect(errors.Is(m.rig.pool.Close(), executor.ErrSelfWait), "Close in task %d did not say that it cannot wait", n)
+		})
+		m.step(t, (*state).shutdown)
+	case "second pool's Shutdown":
+		m.rig.side.Shutdown()
+		m.step(t, func(s *state) { s.side = max(s.side, executor.ShuttingDown) })
+	default:
+		m.handedBack(t, m.rig.side.ShutdownNow(), (*state).stopSide)
 	}
 }
 
@@ -430,40 +490,42 @@ func (m *machine) drain(t *rapid.T) {
 	defer cancel()
 	result := make(chan error, 1)
 	go func() { result <- m.rig.pool.Drain(ctx) }()
-	m.step(t, (*state).shutdown)
 	var want why
+	m.step(t, func(s *state) { want = onlyIf(s.drain(), shutdown|timedOut) })
 	if m.states[0].run != executor.Terminated {
-		want = timedOut
-		for i := range m.states {
-			m.states[i].draining = true
-		}
+		want |= timedOut
 	}
-	m.tick(t)
+	time.Sleep(ticks(1).duration() / 2)
+	m.step(t, (*state).runOutOfTime)
 	require.Equal(t, want, classify(<-result), "the result of Drain")
+	time.Sleep(ticks(1).duration() / 2)
+	m.step(t, (*state).tick)
 }
 
-// windUp takes the pool to its termination, still in step with the model.
+// windUp takes both pools to their termination, still in step with the model.
 func (m *machine) windUp(t *rapid.T) {
 	m.rig.pool.Shutdown()
 	m.step(t, (*state).shutdown)
-	for lane := range uint8(groups) {
-		if !m.states[0].groups[lane].waiting {
-			m.await(t, lane)
-		}
-	}
-	for steps := 0; m.states[0].run != executor.Terminated; steps++ {
+	m.awaitGroup(t, group0)
+	m.awaitGroup(t, group1)
+	for steps := 0; m.states[0].count(inPhase(over)) < int(m.states[0].born); steps++ {
 		if running := m.candidates(takesOrders); len(running) > 0 && steps != maxTasks {
 			m.end(t, running[0], 0)
-		} else { // only a series, or a task that is not due, can keep it going
+		} else { // only a series, a task that is not due or a wait across lanes or pools can keep them going
+			require.Less(t, steps, 3*maxTasks, "ShutdownNow ends every wait")
 			m.handedBack(t, m.rig.pool.ShutdownNow(), (*state).shutdownNow)
+			m.handedBack(t, m.rig.side.ShutdownNow(), (*state).stopSide)
 		}
 	}
 	m.compare(t, true)
+	require.Equal(t, executor.Terminated, m.rig.pool.State())
+	require.NoError(t, m.rig.side.Close())
 }
 
 // abort frees every goroutine, so that a failed run ends with its own message and can be shrunk.
 func (m *machine) abort() {
 	m.rig.pool.ShutdownNow()
+	m.rig.side.ShutdownNow()
 	close(m.rig.closed)
 	synctest.Wait()
 }

@@ -26,7 +26,7 @@ var (
 // sentinels is in the order of the bits of a why.
 var sentinels = []error{
 	executor.ErrSaturated, executor.ErrShutdown, executor.ErrDiscarded, context.Canceled, errAbandoned,
-	context.DeadlineExceeded, errFailed, errPanicked, executor.ErrGoexit,
+	context.DeadlineExceeded, errFailed, errPanicked, executor.ErrGoexit, executor.ErrOverloaded,
 }
 
 func classify(err error) (w why) {
@@ -38,7 +38,7 @@ func classify(err error) (w why) {
 	if err != nil && w == 0 {
 		return unknown
 	}
-	return w
+	return w.plain()
 }
 
 func (w why) String() string {
@@ -70,6 +70,7 @@ type pool interface {
 	executor.Executor
 	Shutdown()
 	ShutdownNow() []executor.Task
+	Close() error
 	Drain(context.Context) error
 	AwaitTermination(context.Context) error
 	State() executor.State
@@ -84,27 +85,35 @@ type plainQueue struct {
 	queue.BlockingQueue[executor.Task]
 }
 
+// wrappedQueue has all the methods of a built-in queue, but the pool cannot tell that it is one.
+type wrappedQueue struct {
+	*queue.Linked[executor.Task]
+}
+
 // rig is a real pool with tasks that do as they are told.
 type rig struct {
-	pool   pool
-	groups [groups]*executor.Group
-	keys   *executor.Keyed[uint8]
-	ended  context.Context
-	closed chan struct{} // ends every body
+	pool      pool
+	side      *executor.Pool
+	executors [lanes]executor.Executor
+	groups    [lanes]*executor.Group
+	keys      *executor.Keyed[lane]
+	unobserve func() // stops the observer that comes and goes
+	ended     context.Context
+	closed    chan struct{} // ends every body
 
 	open, before, after, terminated atomic.Int64 // what the factory and the hooks have seen
 
-	mu      sync.Mutex
-	puppets [maxTasks]puppet // guarded by mu
-	waits   [groups]ending   // guarded by mu
-	reports int              // guarded by mu
-	strange []string         // guarded by mu: wrong values, which the model does not track
+	mu       sync.Mutex
+	puppets  [maxTasks]puppet             // guarded by mu
+	waits    [lanes]result                // guarded by mu
+	outcomes [executor.Dropped + 1]uint64 // guarded by mu
+	reports  uint64                       // guarded by mu
+	strange  []string                     // guarded by mu: wrong values, which the model does not track
 }
 
 // puppet is a real task.
 type puppet struct {
 	sight
-	notices ending
 	orders  chan order
 	ctx     context.Context // of its current run
 	abandon context.CancelCauseFunc
@@ -122,7 +131,7 @@ type future struct {
 	done   func() <-chan struct{}
 	cancel func() bool
 	get    func(context.Context) error
-	join   func(context.Context)
+	join   func(context.Context) error
 }
 
 type idKey struct{}
@@ -137,21 +146,42 @@ func newRig(c setup) (r *rig, err error) {
 	if r.pool, err = newPool(c, r.options(c)); err != nil {
 		return nil, err
 	}
-	for lane := range r.groups {
-		var opts []executor.GroupOption
-		if c.Limits[lane] > 0 {
-			opts = append(opts, executor.Limit(c.Limits[lane]))
-		}
-		if c.Collects[lane] {
-			opts = append(opts, executor.CollectErrors())
-		}
-		r.groups[lane] = executor.NewGroup(context.Background(), r.pool, opts...)
+	if r.side, err = executor.NewFixed(1, r.countReports()); err != nil {
+		return nil, err
 	}
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	r.ended = ended
-	r.keys, err = executor.NewKeyed[uint8](r.pool, c.Backlog)
-	return r, err
+	if c.Observed {
+		if _, err = r.pool.Observe(func(t executor.Timing) { r.locked(func() { r.outcomes[t.Outcome]++ }) }); err != nil {
+			return nil, err
+		}
+	}
+	return r, r.makeLanes(c)
+}
+
+func (r *rig) makeLanes(c setup) (err error) {
+	for _, l := range []lane{group0, group1} {
+		r.groups[l] = executor.NewGroup(context.Background(), r.pool, given(
+			when(c.Slots[l] > 0, executor.Limit(c.Slots[l])),
+			when(c.Collects[l], executor.CollectErrors()),
+			when(c.AlwaysRuns[l], executor.AlwaysRun()),
+		)...)
+	}
+	r.keys, err = executor.NewKeyed[lane](r.pool, c.Backlog, given(
+		when(c.Slots[key0] > 1, executor.PerKey(c.Slots[key0])),
+		when(c.Every > 0, executor.RatePerKey(c.Every.duration(), c.Burst)),
+	)...)
+	if err != nil {
+		return err
+	}
+	r.executors = [lanes]executor.Executor{direct: r.pool, key0: r.keys.For(key0), key1: r.keys.For(key1), sidePool: r.side}
+	r.executors[subpool], err = executor.NewSubpool(r.pool, c.Slots[subpool])
+	return err
+}
+
+func (r *rig) countReports() executor.Option {
+	return executor.WithFailureHandler(func(executor.Task, error) { r.locked(func() { r.reports++ }) })
 }
 
 // given returns the values whose conditions hold.
@@ -175,8 +205,9 @@ func (r *rig) options(c setup) []executor.Option {
 	return given(
 		when(true, executor.WithKeepAlive(c.KeepAlive.duration())),
 		when(true, executor.WithPolicy(c.Policy.real())),
-		when(true, executor.WithFailureHandler(func(executor.Task, error) { r.locked(func() { r.reports++ }) })),
+		when(true, r.countReports()),
 		when(c.CoreTimeout, executor.WithCoreTimeout()),
+		when(c.Sheds, executor.WithShedding()),
 		when(c.GrowFirst, executor.WithGrowFirst()),
 		when(c.DropDelayed, executor.WithDropDelayedOnShutdown()),
 		when(c.KeepPeriodic, executor.WithKeepPeriodicOnShutdown()),
@@ -212,6 +243,8 @@ func newPool(c setup, opts []executor.Option) (pool, error) {
 		q = queue.NewPriority(c.Capacity, executor.ByPriority)
 	case "plain":
 		q = plainQueue{queue.NewLinked[executor.Task](c.Capacity)}
+	case "wrapped":
+		q = wrappedQueue{queue.NewLinked[executor.Task](c.Capacity)}
 	default:
 		q = queue.NewSynchronous[executor.Task]()
 	}
@@ -250,10 +283,16 @@ func (r *rig) body(ctx context.Context, t id, req request) error {
 		}
 		switch {
 		case o.do != nil:
+			r.locked(func() { p.Busy = true })
 			o.do(ctx)
+			r.locked(func() { p.Busy = false })
 			continue
+		case o.end == canceled && classify(context.Cause(ctx)) == timedOut:
+			return context.Cause(ctx)
+		case o.end == canceled:
+			return ctx.Err()
 		case o.end == failed:
-			return errFailed
+			return fmt.Errorf("task %d: %w", t, errFailed) // or it could be taken for the cause of its context
 		case o.end == panicked:
 			panic(errPanicked)
 		case o.end == exited:
@@ -274,31 +313,38 @@ func (r *rig) submit(t id, req request) {
 		f, err := r.enter(ctx, t, req)
 		r.locked(func() { p.Returned, p.Refusal, p.future = true, classify(err), f })
 	}
-	switch {
-	case req.Adder != 0:
-		r.puppets[req.Adder].orders <- order{do: call}
-	case req.Bare:
-		go call(context.Background())
-	default:
-		ctx, cancel := context.WithCancelCause(context.Background())
-		if p.abandon = cancel; req.Ended {
-			cancel(errAbandoned)
+	ctx := context.Background()
+	if !req.Bare && !req.Lends {
+		if ctx, p.abandon = context.WithCancelCause(ctx); req.Ended {
+			p.abandon(errAbandoned)
 		}
+	}
+	switch {
+	case req.Lends:
+		r.tell(req.Adder, call)
+	case req.Adder != 0:
+		r.tell(req.Adder, func(context.Context) { call(ctx) })
+	default:
 		go call(ctx)
 	}
 }
+
+// tell makes the running task t call fn with its context.
+func (r *rig) tell(t id, fn func(context.Context)) { r.puppets[t].orders <- order{do: fn} }
 
 func (r *rig) enter(ctx context.Context, t id, req request) (*future, error) {
 	opts := given(
 		when(req.Priority != 0, executor.Priority(int(req.Priority))),
 		when(req.OnFull != inherit, executor.OnFull(req.OnFull.real())),
 		when(req.Timeout, executor.Timeout(runLimit.duration())),
+		when(req.MaxWait, executor.MaxWait(maxWait.duration())),
 		when(req.CatchUp, executor.CatchUp()),
 		when(req.Fragile, executor.StopOnFailure()),
 		when(req.OnDrop, executor.OnDrop(func(err error) {
-			r.expect(r.pool.State() < executor.Tidying, "task %d was told of its drop after termination", t)
-			n := &r.puppets[t].notices
-			r.locked(func() { n.Notices, n.Notice = n.Notices+1, classify(err) })
+			r.expect(r.pool.State() < executor.Tidying || req.Lane == sidePool || req.Entry == groupGo && !r.puppet(t).Returned,
+				"task %d was told of its drop after termination", t)
+			p := &r.puppets[t]
+			r.locked(func() { p.Notices, p.Notice = p.Notices+1, classify(err) })
 		})),
 	)
 	call := func(ctx context.Context) error { return r.body(ctx, t, req) }
@@ -308,14 +354,20 @@ func (r *rig) enter(ctx context.Context, t id, req request) (*future, error) {
 
 	switch req.Entry {
 	case execute:
-		return nil, r.pool.Execute(ctx, run, opts...)
-	case keyedExecute:
-		return nil, r.keys.Execute(ctx, req.Lane, run, opts...)
+		if req.Lane == key0 {
+			return nil, r.keys.Execute(ctx, key0, run, opts...)
+		}
+		return nil, r.executors[req.Lane].Execute(ctx, run, opts...)
 	case groupGo:
-		r.groups[req.Lane].Go(ctx, call)
+		r.groups[req.Lane].Go(ctx, call, opts...)
+		return nil, nil
+	case groupTryGo:
+		if !r.groups[req.Lane].TryGo(ctx, call, opts...) {
+			return nil, errors.New("TryGo returned false")
+		}
 		return nil, nil
 	case submit:
-		f, err := executor.Submit(ctx, r.pool, compute, opts...)
+		f, err := executor.Submit(ctx, r.executors[req.Lane], compute, opts...)
 		return erase(r, t, f, err)
 	case schedule:
 		f, err := executor.Schedule(ctx, scheduled, req.Delay.duration(), compute, opts...)
@@ -349,60 +401,91 @@ func erase[T comparable](r *rig, want T, f futureOf[T], err error) (*future, err
 		done:   f.Done,
 		cancel: f.Cancel,
 		get:    func(ctx context.Context) error { return check(f.Get(ctx)) },
-		join:   func(ctx context.Context) { _ = check(f.Join(ctx)) },
+		join:   func(ctx context.Context) error { return check(f.Join(ctx)) },
 	}, nil
 }
 
-func (r *rig) join(t, other id) {
-	p, f := &r.puppets[t], r.puppet(other).future
-	p.orders <- order{do: func(ctx context.Context) {
-		r.locked(func() { p.Joining = true })
-		defer r.locked(func() { p.Joining = false })
-		f.join(ctx)
-	}}
+// wait makes the running task t wait as w says. It calls Join in place of Get if joins is set.
+func (r *rig) wait(t id, w wait, joins bool) {
+	f := r.puppet(w.awaits).future
+	r.tell(t, func(ctx context.Context) {
+		if !w.heedsTask {
+			ctx = context.Background()
+		}
+		if w.deadline > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, w.deadline.duration())
+			defer cancel()
+		}
+		var err error
+		switch {
+		case w.group != direct:
+			err = r.awaitGroup(w.group)
+		case joins:
+			err = f.join(ctx)
+		default:
+			err = f.get(ctx)
+		}
+		r.locked(func() { r.puppets[t].Waited = classify(err) })
+	})
 }
 
-func (r *rig) wait(lane uint8) {
-	go func() {
-		err := r.groups[lane].Wait()
-		r.locked(func() { r.waits[lane] = ending{Settled: true, Err: classify(err)} })
-	}()
+func (r *rig) awaitGroup(l lane) error {
+	err := r.groups[l].Wait()
+	r.locked(func() { r.waits[l] = result{Settled: true, Err: classify(err)} })
+	return err
 }
 
-// view lets the pool come to rest and looks at it.
+// toggleObserver adds an observer that does nothing, or takes it away.
+func (r *rig) toggleObserver() (err error) {
+	if stop := r.unobserve; stop != nil {
+		r.unobserve = nil
+		stop()
+		return nil
+	}
+	r.unobserve, err = r.pool.Observe(func(executor.Timing) {})
+	return err
+}
+
+// view lets the pool come to rest and looks at it. To ask it questions must change nothing.
 func (r *rig) view(deep bool) view {
-	synctest.Wait()
+	v := r.glance()
 	if deep {
-		r.pool.Stats()
-		synctest.Wait()
-	}
-	v := view{State: r.pool.State()}
-	var puppets [maxTasks]puppet
-	r.locked(func() { v.Reports, v.Groups, puppets = r.reports, r.waits, r.puppets })
-	for t, p := range puppets {
-		if v.Tasks[t] = p.sight; p.Running {
-			v.Tasks[t].Cause = classify(context.Cause(p.ctx))
-			r.expect((p.ctx.Err() == nil) == (v.Tasks[t].Cause == 0), "the Err and the Cause of task %d disagree", t)
-		}
-		if deep {
-			v.Endings[t] = r.endingOf(&p)
-		}
-	}
-	if deep {
-		v.Stats, v.KeysIdle = r.pool.Stats(), r.keys.Wait(r.ended) == nil
-		r.expect((r.pool.AwaitTermination(r.ended) == nil) == (v.State == executor.Terminated), "AwaitTermination and State disagree")
+		answers := r.ask()
+		r.expect(r.glance() == v && r.pool.Stats() == answers.Stats, "to look at the pool changed it")
+		v.answers = answers
 	}
 	return v
 }
 
-func (r *rig) endingOf(p *puppet) ending {
-	e := p.notices
-	if p.future != nil {
+func (r *rig) glance() view {
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	v := view{State: r.pool.State(), Reports: r.reports, Outcomes: r.outcomes, Groups: r.waits}
+	for t := range r.puppets {
+		v.Tasks[t] = r.puppets[t].sight
+	}
+	return v
+}
+
+func (r *rig) ask() answers {
+	a := answers{Stats: r.pool.Stats(), KeysIdle: r.keys.Wait(r.ended) == nil}
+	r.expect((r.pool.AwaitTermination(r.ended) == nil) == (r.pool.State() == executor.Terminated), "AwaitTermination and State disagree")
+	for t := range id(maxTasks) {
+		p := r.puppet(t)
+		if p.Running {
+			a.Causes[t] = classify(context.Cause(p.ctx))
+			r.expect((p.ctx.Err() == nil) == (a.Causes[t] == 0), "the Err and the Cause of task %d disagree", t)
+		}
+		if p.future == nil {
+			continue
+		}
 		select {
 		case <-p.future.done():
-			e.Settled, e.Err = true, classify(p.future.get(r.ended))
+			a.Results[t] = result{Settled: true, Err: classify(p.future.get(r.ended))}
 		default:
 		}
 	}
-	return e
+	return a
 }

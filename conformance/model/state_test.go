@@ -38,10 +38,21 @@ const (
 	failed
 	panicked
 	exited
+	overloaded
 	unknown
-
-	contextEnded = canceled | abandoned
 )
+
+// plain leaves out a bit that is open: an error that blames a shutdown or a time-out may or may not have
+// passed through a context that was cancelled for it.
+func (w why) plain() why {
+	if w&(shutdown|timedOut) != 0 {
+		return w &^ canceled
+	}
+	return w
+}
+
+// asError turns the cause of a context's end into the error that matches both it and the context's Err.
+func (w why) asError() why { return (w | canceled).plain() }
 
 type policy uint8
 
@@ -55,10 +66,12 @@ const (
 	blockFor
 )
 
-// The limit of the BlockFor policy, and the length of a task's Timeout.
+// The limit of the BlockFor policy, the length of a task's Timeout, the deadline of a wait, and a MaxWait.
 const (
 	blockLimit ticks = 3
 	runLimit   ticks = 2
+	waitLimit  ticks = 2
+	maxWait    ticks = 2
 )
 
 // entry is the call through which a task is submitted.
@@ -71,35 +84,51 @@ const (
 	fixedRate
 	fixedDelay
 	groupGo
-	keyedExecute
+	groupTryGo
 )
+
+// lane is what a task is submitted to.
+type lane uint8
+
+const (
+	direct lane = iota // the pool itself
+	group0
+	group1
+	key0 // of one Keyed
+	key1
+	subpool
+	sidePool // a second pool, with one worker
+	lanes
+)
+
+func (l lane) isGroup() bool { return l == group0 || l == group1 }
+func (l lane) isKey() bool   { return l == key0 || l == key1 }
+
+// sharesSetWith reports whether two lanes have a backlog in common.
+func (l lane) sharesSetWith(other lane) bool { return l == other || l.isKey() && other.isKey() }
 
 // request is a submission's arguments.
 type request struct {
 	Entry    entry
+	Lane     lane
+	Adder    id   // the task that makes the call, if one does
+	Lends    bool // the context is the adder's
 	Bare     bool // context.Background() and no option, so the task cannot be told from others
 	Ended    bool // the context has ended before the call
 	Priority int8
 	OnFull   policy
 	OnDrop   bool
 	Timeout  bool
+	MaxWait  bool
 	Delay    ticks
 	Period   ticks
 	CatchUp  bool
 	Fragile  bool // StopOnFailure
-	Lane     uint8
-	Adder    id // the task that calls Go, if one does
 }
 
-func (r *request) periodic() bool   { return r.Entry == fixedRate || r.Entry == fixedDelay }
-func (r *request) hasFuture() bool  { return r.Entry != execute && !r.backlogged() }
-func (r *request) backlogged() bool { return r.Entry >= groupGo }
-
-// Lanes below groups are groups, and the rest are the keys of one Keyed.
-const (
-	groups = 2
-	lanes  = groups + 2
-)
+func (r *request) periodic() bool  { return r.Entry == fixedRate || r.Entry == fixedDelay }
+func (r *request) delayed() bool   { return r.Entry == schedule || r.periodic() }
+func (r *request) hasFuture() bool { return r.Entry == submit || r.delayed() }
 
 // setup is how a pool is made.
 type setup struct {
@@ -114,9 +143,14 @@ type setup struct {
 	KeepPeriodic bool
 	Hooks        bool
 	Factory      bool
-	Limits       [groups]int // 0 for none
-	Collects     [groups]bool
-	Backlog      int
+	Sheds        bool
+	Observed     bool       // from the start; other observers come and go
+	Slots        [lanes]int // 0 for a lane without a limit
+	Collects     [lanes]bool
+	AlwaysRuns   [lanes]bool
+	Backlog      int   // of the keys
+	Every        ticks // the keys' rate, or 0
+	Burst        int
 }
 
 func (c *setup) scheduled() bool { return c.Kind == "scheduled" }
@@ -134,16 +168,19 @@ type phase uint8
 
 const (
 	unborn   phase = iota
-	gated          // its submitter waits for room in a backlog
-	held           // in a backlog
+	judged         // a pool that sheds is deciding about it
+	gated          // its submitter waits for room in a lane
+	held           // accepted by a lane, and without a slot
 	arriving       // at the pool's door
-	resuming       // the next of its lane, on its way to the queue
 	blocked        // its submitter waits for room in the pool
-	aside          // blocked, but out of line while a factory runs
-	waiting        // in the queue or the ready list
+	placing        // it has been given that room, and its submitter is about to start a worker
+	waiting        // in the queue
 	onWorker
-	onJoiner
+	inline // in the place of a task that waits
 	onCaller
+	sideQueued
+	onSide
+	ending // it has run and given up its room, but its future, group or lane has not heard
 	over
 )
 
@@ -151,39 +188,46 @@ const (
 type sight struct {
 	Runs     uint8
 	Running  bool
-	Cause    why // of its context, while it runs
-	Joining  bool
+	Busy     bool // its body is in a submission or a wait
+	Waited   why  // what its last wait returned
 	Returned bool // its submission has
 	Refusal  why
+	Notices  uint8 // calls of OnDrop
+	Notice   why
 }
 
-// ending is what a task's future and its OnDrop have been told.
-type ending struct {
+// result is what a future or a group's Wait gives.
+type result struct {
 	Settled bool
 	Err     why
-	Notices uint8
-	Notice  why
 }
 
 type task struct {
 	sight
-	ending
-	phase     phase
-	abandoned bool
-	inPolicy  bool
-	grown     bool // its undecided admission has started a worker, and is past that step
-	awaits    id   // in Join
-	hosts     id   // the task that it runs in Join
-	due       ticks
-	began     ticks
-	givesUp   ticks // in BlockFor
+	result
+	wait
+	phase    phase
+	seat     phase // where it ran, while it is ending
+	outcome  why   // how it did
+	cut      why   // why the context of its submission has ended
+	cause    why   // why its own has, while it runs
+	overran  bool  // that is its own Timeout
+	hasSlot  bool  // in its lane
+	inPolicy bool
+	summoned bool // a waiter has told its blocked submitter to overflow
+	host     id   // the task beneath it on its goroutine
+	guest    id   // the one above
+	due      ticks
+	began    ticks
+	givesUp  ticks // in BlockFor
+	startBy  ticks // its MaxWait
 }
 
-type group struct {
-	cause    why
-	errs     why
-	waiting  bool
-	returned bool
+type laneState struct {
+	result         // of a group; Err is gathered before it is settled
+	cause    why   // of a group's context
+	awaited  bool  // somebody has called Wait
+	refilled ticks // when a key's burst is whole again
 }
 
 // maxIdle is more than the idle workers that a run can have.
@@ -194,6 +238,7 @@ type state struct {
 	*script
 	now   ticks
 	run   executor.State
+	side  executor.State // Running, ShuttingDown or Stopping
 	tasks [maxTasks]task
 	born  id
 
@@ -206,23 +251,25 @@ type state struct {
 	idle             int
 	expiry           [maxIdle]ticks // from when each idle worker may expire; the most recent is last
 	stirred          ticks          // before this, an idle worker need not expire; see stir
-	preparing        int            // workers without a task that are still in a factory
-	stale            bool           // a submitter may still take a worker for free, or for preparing, that is neither
-	prestarts        int            // workers that a rise in core has yet to start
-	owed             int            // replacements for workers that called Goexit
+	coming           int            // free workers that are on their way to the queue
+	telling          int            // workers that have dropped a task, and are in its OnDrop or an observer
+	dying            int            // workers whose task has called Goexit
+	owed             int            // replacements for those
+	prestarts        int            // workers that are about to be started if there are fewer than core
 
-	queue, ready, blocked line
-	gated, held           line
-	groups                [groups]group
-	draining              bool
+	queue, blocked, gated, held line
+	lanes                       [lanes]laneState
+	observed                    bool // at some time
+	draining                    bool
 
-	completed, failed, rejected, dropped uint64
-	reports                              int
+	outcomes          [executor.Dropped + 1]uint64
+	rejected, reports uint64
+	shed, expired     uint64
 }
 
 func newState(c setup) state {
 	return state{
-		script: &script{setup: c}, run: executor.Running,
+		script: &script{setup: c}, observed: c.Observed,
 		core: c.Core, max: c.Max, capacity: c.Capacity,
 		keepAlive: c.KeepAlive, coreTimeout: c.CoreTimeout, policy: c.Policy,
 	}
@@ -238,8 +285,17 @@ func (s *state) where(match func(*task, *request) bool) (ids []id) {
 	return ids
 }
 
-func (s *state) inPhase(p phase) []id {
-	return s.where(func(t *task, _ *request) bool { return t.phase == p })
+func (s *state) count(match func(*task, *request) bool) (n int) {
+	for t := id(1); t <= s.born; t++ {
+		if match(&s.tasks[t], &s.requests[t]) {
+			n++
+		}
+	}
+	return n
+}
+
+func inPhase(p phase) func(*task, *request) bool {
+	return func(t *task, _ *request) bool { return t.phase == p }
 }
 
 func (s *state) isElastic() bool { return s.capacity > 0 && s.Kind != "plain" }
@@ -254,7 +310,16 @@ func (s *state) before(a, b id) bool {
 	return s.Kind == "priority" && s.requests[a].Priority > s.requests[b].Priority
 }
 
+// stamp makes a task without a delay due as of now.
+func (s *state) stamp(t id) {
+	if !s.requests[t].delayed() {
+		s.tasks[t].due = s.now
+	}
+}
+
 func (s *state) enqueue(t id) {
+	s.unlist(t)
+	s.stamp(t)
 	at := slices.IndexFunc(s.queue.ids(), func(other id) bool { return s.before(t, other) })
 	if at < 0 {
 		at = len(s.queue)
@@ -265,50 +330,15 @@ func (s *state) enqueue(t id) {
 
 // unlist takes t out of whichever line it is in.
 func (s *state) unlist(t id) {
-	for _, l := range []*line{&s.queue, &s.ready, &s.blocked, &s.gated, &s.held} {
+	for _, l := range []*line{&s.queue, &s.blocked, &s.gated, &s.held} {
 		*l = l.without(t)
 	}
 }
 
-func (s *state) queued() int { return len(s.queue) + len(s.ready) }
-
-// next returns the tasks that a worker could take now: the queue and the ready list take turns.
-func (s *state) next() []id { return append(s.dueHead(s.queue), s.dueHead(s.ready)...) }
-
-// dueHead returns the first task of l if it is due.
-func (s *state) dueHead(l line) []id {
-	if l == "" || !s.isDue(id(l[0])) {
-		return nil
+// next returns the task that a worker could take now, or 0.
+func (s *state) next() id {
+	if s.queue == "" || !s.isDue(id(s.queue[0])) {
+		return 0
 	}
-	return l[:1].ids()
-}
-
-// inLane counts a lane's tasks that have been let into the pool and have not ended.
-func (s *state) inLane(lane uint8) int {
-	return len(s.where(func(t *task, r *request) bool {
-		return r.backlogged() && r.Lane == lane && t.phase >= arriving && t.phase < over
-	}))
-}
-
-func (s *state) laneIsFull(lane uint8) bool {
-	if lane >= groups {
-		return s.inLane(lane) > 0
-	}
-	return s.Limits[lane] > 0 && s.inLane(lane) >= s.Limits[lane]
-}
-
-func (s *state) backlogIsFull(lane uint8) bool {
-	if lane < groups {
-		return s.laneIsFull(lane)
-	}
-	return len(s.where(func(t *task, r *request) bool { return t.phase == held && r.Entry == keyedExecute })) >= s.Backlog
-}
-
-func (s *state) lanesAreIdle(from, to uint8) bool {
-	for lane := from; lane < to; lane++ {
-		if s.inLane(lane) > 0 {
-			return false
-		}
-	}
-	return true
+	return id(s.queue[0])
 }
