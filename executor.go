@@ -85,7 +85,7 @@ func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
 	p.settings.Store(&c.settings)
 	p.counts.Init()
 	p.queue.init(q, p.dueOrder, &p.ctl, p.dropEnded)
-	p.stalls.Workers, p.stalls.Progress = p.ctl.workers, p.counts.Returned
+	p.stalls.Workers, p.stalls.Progress = p.ctl.workers, p.counts.Completed
 	return p
 }
 

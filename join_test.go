@@ -710,7 +710,10 @@ func TestANestedWaitFinishesOnAPoolThatHasLongServedOnlyOutsiders(t *testing.T) 
 		outsiders.Wait()
 
 		done := onWorkers(t, p, size, func(context.Context) error { return failureOf(submitted(t, bg, p, answer)) })
-		elapse(2 * time.Millisecond)
+		for range 4 { // requests that give up are no sign that the workers are getting on
+			submitted(t, bg, p, answer).Cancel()
+			elapse(time.Millisecond / 2)
+		}
 		assertRecorded(t, done, make([]error, size)...)
 	})
 }

@@ -131,6 +131,12 @@ func (s *Shard) CompleteInline() { s.inline.Add(1) }
 // Fail marks a run that has been counted as a failure.
 func (s *Shard) Fail() { s.failed.Add(1) }
 
+// Completed returns the first result of Runs.
+func (c *Counts) Completed() uint64 {
+	completed, _ := c.Runs()
+	return completed
+}
+
 // Runs returns the completed runs and the failed ones. Failures are counted last and read first, so
 // they never outnumber the completions.
 func (c *Counts) Runs() (completed, failed uint64) {

@@ -20,8 +20,8 @@ import (
 type Detector struct {
 	// Workers returns the number of workers.
 	Workers func() int
-	// Progress returns a number that changes whenever a task ends.
-	Progress func() int64
+	// Progress returns a number that changes whenever a task has run. Drops go on in a stall, and do not count.
+	Progress func() uint64
 
 	waiters  atomic.Int32 // workers in a wait, asleep or helping
 	identify atomic.Pointer[chan struct{}]
