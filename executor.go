@@ -34,10 +34,9 @@ type Executor interface {
 // A task goes to a new worker while there are fewer than core, then to the queue, then to a new
 // worker while there are fewer than maximum, and failing all that to the rejection policy.
 type Pool struct {
-	fixed             // what the constructor decided
-	shared  task.Pool // the name and the clock
-	outside *task.Env // for the tasks that run on a submitter
-	done    chan struct{}
+	fixed            // what the constructor decided
+	shared task.Pool // the name and the clock
+	done   chan struct{}
 
 	ctl      ctlWord
 	settings atomic.Pointer[settings] // written under mainLock
@@ -80,7 +79,6 @@ func newPool(c *config, q queue.BlockingQueue[Task]) *Pool {
 	if p.shedder != nil {
 		p.shedder.Pool = p.Name()
 	}
-	p.outside = task.NewEnv(&p.shared)
 	p.ctl.store(ctlOf(Running, 0))
 	p.settings.Store(&c.settings)
 	p.counts.Init()

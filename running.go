@@ -170,7 +170,7 @@ type callers struct {
 
 // runOnCaller runs a claimed task on the calling goroutine.
 func (p *Pool) runOnCaller(t Task) {
-	p.asRunner(p.outside, func(r *runner) {
+	p.asRunner(task.NewEnv(&p.shared), func(r *runner) {
 		c, n := &p.callers, &list.Node[*runner]{Value: r}
 		c.mu.Lock()
 		c.runners.PushBack(n)
@@ -180,6 +180,9 @@ func (p *Pool) runOnCaller(t Task) {
 			c.runners.Remove(n)
 			c.mu.Unlock()
 		}()
+		if p.State() >= Stopping {
+			r.env.Stop() // ShutdownNow may have missed it
+		}
 		r.runTask(t, onCaller)
 	})
 }
@@ -192,20 +195,25 @@ type sighting struct {
 	age    time.Duration
 }
 
-// look returns the running tasks, oldest first.
-func (p *Pool) look() (seen []sighting) {
+// runners returns the submitters that are running a task and, if asked, the workers.
+func (p *Pool) runners(withWorkers bool) []*runner {
 	p.callers.mu.Lock()
 	runners := slices.Collect(p.callers.runners.All())
 	p.callers.mu.Unlock()
-	if !p.counts.Idle() { // a worker gives its ticket back before it clears its slot
+	if withWorkers {
 		p.mainLock.Lock()
+		defer p.mainLock.Unlock()
 		runners = slices.Grow(runners, p.workers.Len())
 		for w := range p.workers.All() {
 			runners = append(runners, &w.runner)
 		}
-		p.mainLock.Unlock()
 	}
+	return runners
+}
 
+// look returns the running tasks, oldest first.
+func (p *Pool) look() (seen []sighting) {
+	runners := p.runners(!p.counts.Idle()) // a worker gives its ticket back before it clears its slot
 	var starts []int64
 	for _, r := range runners {
 		for s := &r.outermost; s != nil; s = s.inner.Load() {

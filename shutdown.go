@@ -70,14 +70,8 @@ func (p *Pool) stop(asked bool) []Task {
 		return true
 	})
 
-	envs := []*task.Env{p.outside}
-	p.mainLock.Lock()
-	for w := range p.workers.All() {
-		envs = append(envs, w.env)
-	}
-	p.mainLock.Unlock()
-	for _, env := range envs {
-		env.Stop()
+	for _, r := range p.runners(true) {
+		r.env.Stop()
 	}
 	for _, running := range p.look() { // Stop reaches a group's context only through a function that has looked at it
 		if j := running.ctx.Job(); j.Is(task.SharesScope) {

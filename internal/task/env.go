@@ -19,7 +19,7 @@ type Pool struct {
 func (p *Pool) Now() int64 { return int64(time.Since(p.Origin)) }
 
 // Env is a worker's environment: the values, profiler labels and stop signal that its tasks' contexts
-// have. A pool has one more for the tasks that run on their submitters.
+// have. A task that runs on its submitter has one of its own.
 type Env struct {
 	*envState
 	labels labels
