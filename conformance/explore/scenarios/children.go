@@ -6,6 +6,7 @@ import (
 
 	"github.com/executor/executor"
 	"github.com/executor/executor/conformance/explore/sched"
+	"github.com/executor/executor/reject"
 )
 
 // children are the races of work that a task submits with its own context. The child goes to a second
@@ -79,6 +80,20 @@ var children = []scenario{
 		must(r.execute(f.submit))
 		r.race(func() {
 			r.submitted(background, nothing).get()
+			r.shutdownNow()
+		})
+		f.checkAlive()
+		f.finish(nil)
+	}},
+	{"caller-runs-child-outlives-shutdown-now", onLinked, func(r *rig) {
+		r.start(1, 1, 1, executor.WithPolicy(reject.CallerRuns()))
+		must(r.execute(untilStopped))
+		must(r.execute(nothing))
+		f := newFamily()
+		parent, other := r.newTask(f.submit), r.newTask(untilStopped)
+		parent.onCaller, other.onCaller = true, true
+		r.race(func() { oneOf(other.submit(background), nil, executor.ErrShutdown) }, func() {
+			must(parent.answer(r.pool.Execute(background, parent.run)))
 			r.shutdownNow()
 		})
 		f.checkAlive()

@@ -88,10 +88,7 @@ var lanes = []scenario{
 		r.start(3, 3, 1)
 		l := r.newSubpool(2)
 		for range 2 {
-			l.submitted(func(ctx context.Context) {
-				r.held(ctx)
-				l.waitingForChild(ctx)
-			})
+			l.submitted(r.heldThen(l.waitingForChild))
 		}
 		sched.Settle()
 		r.race(r.open)
@@ -101,10 +98,7 @@ var lanes = []scenario{
 		r.start(2, 2, 2)
 		l := r.newSubpool(1)
 		r.startAtGate(l.waitingForChild)
-		l.submitted(func(ctx context.Context) {
-			r.held(ctx)
-			r.child(ctx).get()
-		})
+		l.submitted(r.heldThen(func(ctx context.Context) { r.child(ctx).get() }))
 		sched.Settle()
 		r.race(r.open)
 		l.checkIdle()
@@ -152,6 +146,67 @@ var lanes = []scenario{
 		r.race(func() { b.submitted(nothing).get() })
 		a.checkIdle()
 		b.checkIdle()
+	}},
+	{"keys-wait-for-each-other", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		k := r.newKey(4, executor.PerKey(2))
+		a, b := k.lane(0, 2), k.lane(1, 2)
+		a.submitted(r.heldThen(b.waitingForChild))
+		b.submitted(r.heldThen(a.waitingForChild))
+		sched.Settle()
+		r.race(r.open)
+		a.checkIdle()
+		b.checkIdle()
+	}},
+	{"key-stall-vs-cancel", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		l := r.newKey(2).lane(0, 1)
+		var last *task
+		l.submitted(r.heldThen(func(context.Context) { last.get() }))
+		ahead := l.submitted(nothing)
+		last = l.submitted(nothing)
+		sched.Settle()
+		r.race(r.open, func() { ahead.cancel() })
+		l.checkIdle()
+	}},
+	{"key-stall-vs-shutdown-now", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		l := r.newKey(2).lane(0, 1)
+		var last *task
+		l.submitted(r.heldThen(func(context.Context) { last.get(executor.ErrShutdown) }))
+		last = l.submitted(nothing)
+		sched.Settle()
+		r.race(r.open, r.shutdownNow)
+		r.checkTerminated()
+	}},
+	{"subpool-group-vs-outsider", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		l := r.newSubpool(1)
+		l.submitted(r.heldThen(func(ctx context.Context) {
+			g := executor.NewGroup(ctx, l.Executor, executor.Limit(1))
+			g.Go(ctx, l.newTask(nothing).inGroup)
+			g.Go(background, l.newTask(nothing).inGroup)
+			must(g.Wait())
+		}))
+		sched.Settle()
+		r.race(r.open, func() { l.submitted(nothing).get() })
+		l.checkIdle()
+	}},
+	{"subpool-join-vs-join", onLinked, func(r *rig) {
+		r.start(2, 2, 2)
+		l := r.newSubpool(1)
+		var t *task
+		join := func(ctx context.Context) {
+			_, err := t.future.Join(ctx)
+			must(err)
+		}
+		r.startAtGate(join)
+		r.startAtGate(join)
+		l.submitted(nothing)
+		t = l.submitted(nothing)
+		r.race(r.open)
+		l.checkIdle()
+		r.checkIdle()
 	}},
 	{"key-feeds-itself-vs-outsider", onLinked, func(r *rig) {
 		r.start(2, 2, 1)

@@ -122,10 +122,7 @@ func (r *rig) startBlocking(size int) { r.start(size, size, 1, executor.WithPoli
 
 // startAtGate gives a worker a task that goes on with b once the gate opens.
 func (r *rig) startAtGate(b body) {
-	must(r.execute(func(ctx context.Context) {
-		r.held(ctx)
-		b(ctx)
-	}))
+	must(r.execute(r.heldThen(b)))
 	sched.Settle()
 }
 

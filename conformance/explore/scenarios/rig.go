@@ -32,6 +32,7 @@ type rig struct {
 	maximum   int // the most that it may be now
 	room      int // the least that maximum + capacity has been
 	growFirst bool
+	watchdog  bool
 	expected  error // what the failure handler may be told
 
 	gate    chan struct{}
@@ -74,7 +75,7 @@ func (r *rig) event() int64 { return r.events.Add(1) }
 func (r *rig) options(opts []executor.Option) []executor.Option {
 	return append(opts, executor.WithName("toy"), executor.WithFailureHandler(func(_ executor.Task, err error) {
 		r.reports++
-		check(errors.Is(err, r.expected), "the failure handler was told of %v", err)
+		check(errors.Is(err, r.expected) || r.watchdog && errors.As(err, new(*executor.StuckError)), "the failure handler was told of %v", err)
 	}))
 }
 

@@ -56,7 +56,7 @@ func (k queueKind) make(capacity int) queue.BlockingQueue[executor.Task] {
 
 func allPrograms() (programs []program) {
 	all := slices.Concat(admission, tickets, shutdown, resizing, futures, watching, children, blocking,
-		nestedWaits(), stalls, scheduling, resets, backlogs, lanes, overload, factories)
+		nestedWaits(), stalls, scheduling, resets, backlogs, lanes, overload, inside, factories)
 	for _, s := range all {
 		for _, kind := range s.queues {
 			programs = append(programs, program{s.name + "/" + string(kind), func() {

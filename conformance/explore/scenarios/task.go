@@ -16,6 +16,14 @@ func nothing(context.Context) {}
 // held lasts until the gate opens.
 func (r *rig) held(context.Context) { <-r.gate }
 
+// heldThen goes on with b once the gate opens.
+func (r *rig) heldThen(b body) body {
+	return func(ctx context.Context) {
+		r.held(ctx)
+		b(ctx)
+	}
+}
+
 // untilStopped lasts until ShutdownNow.
 func untilStopped(ctx context.Context) {
 	<-ctx.Done()
