@@ -117,20 +117,30 @@ var startsAfterAStep = map[string]struct{ step, from, to time.Duration }{
 	"forward": {time.Hour, 0, wakeWithin},
 }
 
-func TestWorkerThatWaitsForAWallClockTaskFollowsTheClock(t *testing.T) {
+// whileAWorkerWaits runs test for each way in which a worker can be the only one to run the task that it waits
+// for. test schedules a task and passes it to await, which returns the waiter's future.
+func whileAWorkerWaits(t *testing.T, name string, test func(t *testing.T, s *executor.ScheduledPool, await awaiter)) {
 	type future = executor.ScheduledFuture[time.Duration]
+	for busy, wait := range []func(*future, context.Context) (time.Duration, error){(*future).Get, (*future).Join} {
+		simulate(t, name+[]string{"/Get in a stall", "/Join beside a busy worker"}[busy], func(t *testing.T) {
+			s := newScheduledPool(t, 1+busy)
+			occupy(t, s, busy)
+			test(t, s, func(f *future) *executor.Future[time.Duration] {
+				defer synctest.Wait()
+				return accepted(executor.Submit(bg, s, func(ctx context.Context) (time.Duration, error) { return wait(f, ctx) }))(t)
+			})
+		})
+	}
+}
+
+type awaiter func(*executor.ScheduledFuture[time.Duration]) *executor.Future[time.Duration]
+
+func TestWorkerThatWaitsForAWallClockTaskFollowsTheClock(t *testing.T) {
 	for name, c := range startsAfterAStep {
-		test := func(t *testing.T, s *executor.ScheduledPool, wait func(*future, context.Context) (time.Duration, error)) {
-			f := scheduleClockAt(t, s, time.Hour)
-			waiter := accepted(executor.Submit(bg, s, func(ctx context.Context) (time.Duration, error) { return wait(f, ctx) }))(t)
+		whileAWorkerWaits(t, name, func(t *testing.T, s *executor.ScheduledPool, await awaiter) {
+			waiter := await(scheduleClockAt(t, s, time.Hour))
 			stepWallClock(t, c.step)
 			assertBetween(t, c.from, c.to, resultOf(t, waiter))
-		}
-		simulate(t, name+"/Get in a stall", func(t *testing.T) { test(t, newScheduledPool(t, 1), (*future).Get) })
-		simulate(t, name+"/Join beside a busy worker", func(t *testing.T) {
-			s := newScheduledPool(t, 2)
-			occupy(t, s, 1)
-			test(t, s, (*future).Join)
 		})
 	}
 }

@@ -108,20 +108,12 @@ func TestResetKeepsTheTasksPlaceInAFullPool(t *testing.T) {
 }
 
 func TestResetReachesAWorkerThatWaitsForTheTask(t *testing.T) {
-	type future = executor.ScheduledFuture[time.Duration]
 	for name, delay := range map[string]time.Duration{"earlier": time.Second, "later": time.Hour} {
-		test := func(t *testing.T, s *executor.ScheduledPool, wait func(*future, context.Context) (time.Duration, error)) {
+		whileAWorkerWaits(t, name, func(t *testing.T, s *executor.ScheduledPool, await awaiter) {
 			f := scheduleClock(t, s, time.Minute)
-			waiter := accepted(executor.Submit(bg, s, func(ctx context.Context) (time.Duration, error) { return wait(f, ctx) }))(t)
-			synctest.Wait()
+			waiter := await(f)
 			require.True(t, f.Reset(delay))
 			assert.Equal(t, delay, resultOf(t, waiter))
-		}
-		simulate(t, name+"/Get in a stall", func(t *testing.T) { test(t, newScheduledPool(t, 1), (*future).Get) })
-		simulate(t, name+"/Join beside a busy worker", func(t *testing.T) {
-			s := newScheduledPool(t, 2)
-			occupy(t, s, 1)
-			test(t, s, (*future).Join)
 		})
 	}
 }
