@@ -127,7 +127,7 @@ func TestATaskRunsAtMostOnceWhenNextIsCalled(t *testing.T) {
 	simulate(t, "twice", func(t *testing.T) {
 		results, runs := new(recorder[error]), new(recorder[int])
 		p := newPool(t, 1, 1, 0, around(func(ctx context.Context, next nextFunc) error {
-			results.add(next(nil)) //nolint:staticcheck // the mistake under test
+			results.add(next(nil))
 			results.add(next(ctx))
 			results.add(next(ctx))
 			return nil

@@ -46,13 +46,14 @@ func (rn *runner) runTask(t Task, mode runMode) {
 	r.task, r.runner, r.ctx, r.mode = t, rn, rn.env.Plain(), mode
 	defer r.finish()
 	defer r.afterBody()
-	if t.ctx == nil && rn.pool.hooks == nil {
+	switch {
+	case t.ctx == nil && rn.pool.hooks == nil:
 		if !rn.slot.shows(r.ctx) { // show is too large to be inlined
 			rn.slot.replace(r.ctx)
 		}
-	} else if !r.begin() {
+	case !r.begin():
 		return
-	} else if rn.pool.interceptors != nil {
+	case rn.pool.interceptors != nil:
 		r.stage = inBody
 		r.intercept()
 		r.stage = returned
