@@ -171,13 +171,14 @@ func TestShedding(t *testing.T) {
 		}
 		require.NoError(t, p.SetQueueCapacity(100))
 		go func() {
-			for range executor.Map(bg, p, slices.Values(make([]int, 16)), func(context.Context, int) (int, error) { return 0, nil }, executor.Limit(1)) {
-				continue
+			for _, err := range executor.Map(bg, p, slices.Values(make([]int, 16)), func(context.Context, int) (int, error) { return 0, nil }, executor.Limit(1)) {
+				assert.NoError(t, err)
 			}
 		}()
 		elapse(0)
 		_, err := executor.Submit(within(t, 3500*time.Millisecond), p, asFuture(0))
 		assert.NoError(t, err)
+		elapse(time.Minute)
 	})
 	simulate(t, "adds workers before it queues", func(t *testing.T) {
 		p := closing(t)(executor.New(1, 4, queue.NewArray[executor.Task](100), executor.WithShedding()))
