@@ -16,7 +16,12 @@ func keyCases() []benchCase {
 			contenders: versus(flood(1, size{workers: serverWorkers}, nil), oursKeyed(keys), shardedChannels(keys)),
 		})
 	}
+	hundred := oursKeyed(100)
+	hundred.name, hundred.role = "hundred-keys", baseline
 	return append(cases, benchCase{
+		name: "keyed/million", n: 1_000_000, slow: 8, targets: []target{faster(0.5, hundred.name)},
+		contenders: versus(flood(1, size{workers: serverWorkers}, nil), oursKeyed(1_000_000), hundred),
+	}, benchCase{
 		name: "subpool", n: 200_000, headline: "A subpool", targets: twiceAsFast,
 		contenders: versus(flood(1, size{workers: serverWorkers}, nil), oursSubpool, pondSubpool),
 	})
