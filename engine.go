@@ -62,6 +62,20 @@ func (e *engine) Push(j *task.Job) bool {
 	return true
 }
 
+func (e *engine) PushAfter(j, ended *task.Job) {
+	g := j.Guard()
+	if j.Location() == task.New {
+		if j.Move(task.Held); g != nil { // as Hold does, but it is Push that watches the context if need be
+			g.Held()
+		}
+	}
+	if e.queue.hasStored() || !ended.HandOver(j) {
+		e.Push(j)
+	} else if g != nil {
+		g.Pushed()
+	}
+}
+
 // Reschedule passes j's ticket on to next, so no blocked submitter takes the room and no worker leaves.
 func (e *engine) Reschedule(j, next *task.Job, h task.Holder) bool {
 	p, t := (*Pool)(e), taskOf(next)

@@ -106,6 +106,25 @@ func TestKeysShareWorkerTimeByWeight(t *testing.T) {
 	}
 }
 
+func TestKeyWhoseTasksBeginToHangTakesOnlyItsShareOfTheWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := closing(t)(executor.NewFixed(8))
+		k := accepted(executor.NewKeyed[int](p, 10_000, executor.PerKey(8)))(t)
+		start, hung := time.Now(), newGate(t)
+		for i := range 2000 {
+			require.NoError(t, k.Execute(bg, i%2, func(ctx context.Context) {
+				if time.Sleep(10 * time.Millisecond); i%2 == 0 && time.Since(start) > time.Second/4 {
+					hung.wait(ctx)
+				}
+			}))
+		}
+		elapse(time.Second)
+		assert.Equal(t, 4, k.For(1).Stats().ActiveCount)
+		hung.open()
+		require.NoError(t, k.Wait(bg))
+	})
+}
+
 func TestQuietKeyWaitsForOneRunningTaskAtMost(t *testing.T) {
 	const run = 500 * time.Millisecond
 	for _, workers := range []int{1, 2, 8} {
@@ -148,22 +167,26 @@ func TestStreamOfNewKeysStarvesNoOldOne(t *testing.T) {
 }
 
 func TestPriorityGoesBeforeAKeysTurn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := closing(t)(executor.New(1, 1, queue.NewPriority(100, executor.ByPriority)))
-		busy := occupy(t, p, 1)
-		k := newIntKeyed(t, p, 100)
-		var order recorder[int]
-		for i := range 33 {
-			key := i % 11
-			require.NoError(t, k.Execute(t.Context(), key, func(ctx context.Context) {
-				order.add(key)
-				sleepASecond(ctx)
-			}, executor.Priority(key/10)))
-		}
-		busy.open()
-		require.NoError(t, k.Wait(t.Context()))
-		assert.Equal(t, []int{10, 10, 10}, order.all()[:3])
-	})
+	for _, after := range []time.Duration{0, 5, 9, 20} {
+		simulate(t, fmt.Sprint("after ", int(after)), func(t *testing.T) {
+			p := closing(t)(executor.New(1, 1, queue.NewPriority(100, executor.ByPriority)))
+			k := newIntKeyed(t, p, 100)
+			for i := range 40 {
+				require.NoError(t, k.Execute(bg, i%10, sleepASecond))
+			}
+			elapse(after * time.Second)
+			start := time.Now()
+			var starts recorder[time.Duration]
+			for range 3 {
+				require.NoError(t, k.Execute(bg, 10, func(ctx context.Context) {
+					starts.add(time.Since(start) / time.Second)
+					sleepASecond(ctx)
+				}, executor.Priority(1)))
+			}
+			require.NoError(t, k.Wait(bg))
+			assert.Equal(t, []time.Duration{1, 2, 3}, starts.all())
+		})
+	}
 }
 
 func TestKeysUseTheWorkersThatAResizeAdds(t *testing.T) {

@@ -317,6 +317,22 @@ func TestKeyedNamesABadArgument(t *testing.T) {
 	assert.ErrorContains(t, k.Execute(ctx, 0, nil), "function is nil")
 	assert.ErrorContains(t, k.Execute(ctx, math.NaN(), noop), "key is NaN")
 	assert.ErrorContains(t, k.Execute(ctx, 0, noop, executor.Timeout(0)), "timeout")
+	for want, opt := range map[string]executor.KeyedOption{
+		"keyed option is nil": nil, "tasks per key is 0": executor.PerKey(0),
+		"interval is 0s": executor.RatePerKey(0, 1), "burst is 0": executor.RatePerKey(1, 0),
+	} {
+		assert.ErrorContains(t, errorOf(executor.NewKeyed[int](p, 1, opt)), want)
+	}
+	assert.ErrorContains(t, k.SetWeight(0, 0), "weight is 0")
+	assert.ErrorContains(t, k.SetWeight(math.NaN(), 1), "key is NaN")
+	for want, bad := range map[string]executor.Executor{"key is NaN": k.For(math.NaN()), "NewKeyed": new(executor.Keyed[int]).For(0)} {
+		assert.ErrorContains(t, bad.Execute(ctx, noop), want)
+		assert.ErrorContains(t, errorOf(executor.Submit(ctx, bad, answer)), want)
+		assert.ErrorContains(t, errorOf(executor.NewSubpool(bad, 1)), want)
+		assert.ErrorContains(t, errorOf(bad.Observe(func(executor.Timing) {})), want)
+		assert.Zero(t, bad.Stats())
+		assert.Empty(t, bad.Name())
+	}
 	assert.ErrorContains(t, k.Wait(noContext), "context is nil")
 	assert.NoError(t, k.Wait(ctx))
 	assert.Zero(t, p.Stats().LargestPoolSize)
@@ -605,6 +621,31 @@ func TestCrawlerThatAddsToItsOwnFullKeyedFinishes(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestFullKeysErrorNamesTheKeyAndItsBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, _ := withStuckKey(t, newPool(t, 1, 1, 1, executor.WithName("api")), 3)
+		key := k.For(0)
+		assert.EqualError(t, key.Execute(bg, noop, executor.OnFull(reject.Abort())),
+			`executor: "0" in pool "api" is saturated: it holds 3 tasks of a backlog that has 3 of 3`)
+		callAside(func() error { return k.Execute(t.Context(), 0, noop) })
+		assert.Equal(t, 1, key.Stats().BlockedSubmitters)
+		assert.EqualValues(t, 1, key.Stats().RejectedTaskCount)
+	})
+}
+
+func TestSetWeightChangesTheShareOfABusyKeysBacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k, stuck := withStuckKey(t, newPool(t, 2, 2, 2), 8)
+		for range 1 + 4 {
+			require.NoError(t, k.Execute(bg, 1, stuck.wait))
+		}
+		blocked := callAside(func() error { return k.Execute(bg, 1, noop) })
+		assertRecorded(t, blocked)
+		require.NoError(t, k.SetWeight(1, math.MaxInt))
+		assertRecorded(t, blocked, nil)
+	})
 }
 
 func TestTaskThatFeedsASlowKeyWaitsForIt(t *testing.T) {

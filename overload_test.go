@@ -368,14 +368,17 @@ func TestSheddingKeepsTheTenantsShares(t *testing.T) {
 	simulate(t, "weights 1, 1 and 3", func(t *testing.T) {
 		keyed := tenants(t, sheddingPool(t, simWorkers))
 		weights := []int{1, 1, 3}
-		var sources []load.Source
+		const deadline = 2 * time.Second
+		var sources, warmUp []load.Source
 		for key, run := range []time.Duration{10 * time.Millisecond, 500 * time.Millisecond, simRun} {
 			require.NoError(t, keyed.SetWeight(key, weights[key]))
-			s := traffic{"", load.Fixed(run), 1, bySubmit(always())}.at(keyed.For(key), 1, 0, simLength(30*time.Second))
-			s.Deadline = 2 * time.Second
+			s := traffic{"", load.Fixed(run), 1, bySubmit(always())}.at(keyed.For(key), 1, 0, 5*deadline)
+			s.Deadline = deadline
+			warmUp = append(warmUp, s)
+			s.From, s.To = s.To, simLength(30*time.Second)
 			sources = append(sources, s)
 		}
-		for key, r := range load.Run(1, sources...) {
+		for key, r := range load.Run(1, append(sources, warmUp...)...)[:len(weights)] {
 			assert.InEpsilon(t, simWorkers*weights[key]/5, r.Useful, 0.1, "key %d: %+v", key, r)
 		}
 	})

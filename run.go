@@ -182,8 +182,13 @@ func (r *run) finish() {
 	if r.outcome == Failed && r.mode != onCaller {
 		rn.shard.Fail()
 	}
-	if j := r.task.job(); j != nil {
-		p.noteEnd(j)
+	j := r.task.job()
+	if j == nil {
+		return
+	}
+	if p.noteEnd(j); r.mode == onWorker {
+		rn.env.Finish(j, task.Outcome(r.outcome), r.err)
+	} else {
 		j.Owner.Finish(task.Outcome(r.outcome), r.err)
 	}
 }

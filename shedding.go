@@ -177,7 +177,7 @@ func (e *engine) judge(now int64, j *task.Job, t *shed.Ticket) error {
 		t.Group, size = mark.group, max(mark.group.Size, 1)
 	}
 	t.Name, t.Priority, t.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
-	place := lanes.PlaceOf[shed.Lane](j)
+	place := lanes.PlaceOf(j)
 	t.Lane, t.Limit, t.Weight = place.State, place.Limit, place.Weight
 	t.Rate = shed.Rate{Every: place.Every, Burst: place.Burst, NextStart: place.NextStart}
 	if deadline, ok := j.Deadline(); ok && j.Is(task.Tied) {

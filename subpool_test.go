@@ -175,6 +175,15 @@ var nestedWaits = map[string]func(e executor.Executor, fn func(context.Context) 
 		}
 		return g.Wait()
 	},
+	"MapChan": func(e executor.Executor, fn func(context.Context) (int, error)) (err error) {
+		in := make(chan int, 2)
+		in <- 0
+		in <- 1
+		close(in)
+		for _, err = range executor.MapChan(bg, e, in, func(ctx context.Context, _ int) (int, error) { return fn(ctx) }, executor.Limit(1)) {
+		}
+		return err
+	},
 	"Map": func(e executor.Executor, fn func(context.Context) (int, error)) (err error) {
 		for _, err = range executor.Map(bg, e, slices.Values(upTo(2)), func(ctx context.Context, _ int) (int, error) { return fn(ctx) }) {
 		}
@@ -208,6 +217,98 @@ func TestSubpoolAndKeyNeverDeadlockOnThemselves(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestMapChanOverAQuietSourceGoesOnInsideItsOwnSubpoolOrKey(t *testing.T) {
+	bubbleFor(t, limiters, func(t *testing.T, limited limiter) {
+		e := limited(t, closing(t)(executor.NewFixed(4)), 1)
+		var got []int
+		insideTask(t, e, func(context.Context) {
+			in := make(chan int, 1) // each item comes only after the last result
+			in <- 0
+			for v, err := range executor.MapChan(bg, e, in, func(_ context.Context, i int) (int, error) { return i, nil }) {
+				assert.NoError(t, err)
+				if got = append(got, v); v == 2 {
+					break
+				}
+				in <- v + 1
+			}
+		})
+		assert.Equal(t, upTo(3), got)
+	})
+}
+
+func TestOnlyWorkerWaitsForAGroupWhoseSubmitterIsBlockedOnAKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := closing(t)(executor.NewFixed(1))
+		key := newIntKeyed(t, p, 1).For(0)
+		var ran recorder[int]
+		insideTask(t, p, func(ctx context.Context) {
+			for i := range 2 {
+				assert.NoError(t, key.Execute(bg, ran.task(i)))
+			}
+			g := executor.NewGroup(bg, key)
+			go g.Go(bg, func(context.Context) error { ran.add(2); return nil })
+			sleepASecond(ctx)
+			assert.NoError(t, g.Wait())
+		})
+		assert.Equal(t, upTo(3), ran.all())
+	})
+}
+
+func TestGroupsFunctionsThatAllWaitUnderItsLimitGoOn(t *testing.T) {
+	atEachSize(t, func(t *testing.T, limit int) {
+		g := executor.NewGroup(bg, closing(t)(executor.NewFixed(16)), executor.Limit(limit))
+		var running overlap
+		var leaves atomic.Int32
+		for i := range limit {
+			g.Go(bg, func(context.Context) error {
+				time.Sleep(time.Duration(1+i) * time.Second)
+				for range 3 {
+					g.Go(bg, func(ctx context.Context) error {
+						defer running.enter()()
+						sleepASecond(ctx)
+						leaves.Add(1)
+						return nil
+					})
+				}
+				return nil
+			})
+		}
+		require.NoError(t, g.Wait())
+		assert.EqualValues(t, 3*limit, leaves.Load())
+		assert.LessOrEqual(t, int(running.most.Load()), limit)
+	})
+}
+
+func TestHeldTasksLetQueuedOnesHaveTheirTurn(t *testing.T) {
+	bubbleFor(t, limiters, func(t *testing.T, limited limiter) {
+		p := closing(t)(executor.NewFixed(1))
+		e := limited(t, p, 1)
+		for range 10 {
+			require.NoError(t, e.Execute(bg, sleepASecond))
+		}
+		start := time.Now()
+		elapse(2500 * time.Millisecond)
+		insideTask(t, p, noop)
+		assert.Equal(t, 3*time.Second, time.Since(start))
+		require.NoError(t, p.Close())
+	})
+}
+
+func TestHeldTasksKeepToALoweredMaximum(t *testing.T) {
+	bubbleFor(t, limiters, func(t *testing.T, limited limiter) {
+		p := closing(t)(executor.NewFixed(4))
+		e := limited(t, p, 4)
+		for range 4 + 6 {
+			require.NoError(t, e.Execute(bg, sleepASecond))
+		}
+		start := time.Now()
+		synctest.Wait()
+		require.NoError(t, p.Resize(1, 1))
+		require.NoError(t, p.Close())
+		assert.Equal(t, (1+6)*time.Second, time.Since(start))
+	})
 }
 
 func TestWaitOnABusySubpoolOrKeyRunsNothing(t *testing.T) {

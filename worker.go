@@ -81,6 +81,9 @@ func (p *Pool) runWorker(w *worker, first Task, prepared chan<- error) {
 // getTask returns the next task, claimed. Or it takes the worker off the count and reports false,
 // because the pool is stopping, has shut down and is drained, or has more workers than it needs.
 func (p *Pool) getTask(w *worker) (Task, bool) {
+	if j := w.env.TakeSuccessor(); j != nil && p.acquireSuccessor(j) {
+		return taskOf(j), true
+	}
 	for timedOut := false; ; {
 		// Whoever changes what the checks below read then interrupts. Loading the interrupt first
 		// means that either the checks see the change or the wait is cut short. The settings come
@@ -120,6 +123,9 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 	if abrupt {
 		w.slot.clear()
+		if j := w.env.TakeSuccessor(); j != nil {
+			(*engine)(p).Push(j)
+		}
 		p.ctl.loseWorker()
 		p.spawnWorker(toMaximum)
 	}
@@ -162,6 +168,21 @@ func (p *Pool) putBack(t Task) bool {
 	return true
 }
 
+// acquireSuccessor is acquire for a job that was handed to the worker as its last one ended. The job is
+// still held, so ShutdownNow finds it in its lane.
+func (p *Pool) acquireSuccessor(j *task.Job) bool {
+	if c := p.ctl.load(); c.state() >= Stopping || c.workers() > p.settings.Load().maximum {
+		(*engine)(p).Push(j)
+		return false
+	}
+	if !p.queue.claimJob(j) {
+		return false
+	}
+	p.counts.Force()
+	p.ensureWorker() // for a task that was queued while this worker seemed free
+	return p.startsOrDrops(j)
+}
+
 // acquire claims a task that a worker has taken. It reports false if t is a tombstone, or is tied to a
 // context that has ended, in which case it drops t.
 func (p *Pool) acquire(t Task) bool {
@@ -170,15 +191,17 @@ func (p *Pool) acquire(t Task) bool {
 	if p.queue.holdsBack() { // after the claim, which corrects the queue's length for a tombstone
 		p.afterDelayedTask(claimed)
 	}
-	if j == nil || !claimed {
-		return claimed
-	}
+	return claimed && (j == nil || p.startsOrDrops(j))
+}
+
+// startsOrDrops reports whether a job that a worker has claimed is still to run, and otherwise drops it.
+func (p *Pool) startsOrDrops(j *task.Job) bool {
 	cause := j.ParentError()
 	if cause == nil {
 		cause = mayStart(j)
 	}
 	if cause != nil {
-		p.dropOnWorker(t, cause)
+		p.dropOnWorker(taskOf(j), cause)
 		return false
 	}
 	return true

@@ -13,7 +13,8 @@ import (
 type submitter struct {
 	entry         *entry // nil once it has been released
 	err           error
-	released      chan struct{} // holds one value
+	anonymous     bool          // see cannotStall
+	released      chan struct{} // holds one value; it also ends being anonymous
 	inSet, inLane list.Node[*submitter]
 }
 
@@ -31,11 +32,17 @@ func (v *view) block(ctx context.Context, e *entry) error {
 	v.touch(l)
 	v.review(l)
 	v.set.Changed()
-	v.mu.Unlock()
 
-	err := v.Await(ctx, task.Wait{Ready: b.released, Abort: e.job.Abandoned(), For: e.job})
-
-	v.mu.Lock()
+	var err error
+	w := task.Wait{Ready: b.released, Abort: e.job.Abandoned(), For: e.job}
+	for b.anonymous = v.cannotStall(); b.entry != nil && err == nil; v.mu.Lock() {
+		var engine task.Engine = v
+		if b.anonymous {
+			engine = v.Engine
+		}
+		v.mu.Unlock()
+		err = engine.Await(ctx, w)
+	}
 	defer v.unlock()
 	if b.entry != nil {
 		if errors.Is(err, task.ErrStalled) {
@@ -45,11 +52,34 @@ func (v *view) block(ctx context.Context, e *entry) error {
 		}
 		v.advance(l)
 	}
-	if err != nil {
+	if len(b.released) > 0 {
 		<-b.released
 	}
 	v.spare = b
 	return b.err
+}
+
+// cannotStall reports whether too few goroutines sleep on a group's limit to have all its slots. A
+// submitter then need not read its stack to find out whether it has one, until identifyBlocked.
+func (s *set) cannotStall() bool {
+	return s.isGroupLimit() && s.blocked.Len() < s.width && s.sleepers.Load() == 0 && !s.nested.Load()
+}
+
+// identifyBlocked follows the first sleep of a goroutine that has a slot.
+func (s *set) identifyBlocked() {
+	for b := range s.blocked.All() {
+		if b.anonymous {
+			b.anonymous = false
+			b.signal()
+		}
+	}
+}
+
+func (b *submitter) signal() {
+	select {
+	case b.released <- struct{}{}:
+	default:
+	}
 }
 
 // unblock admits the blocked submitters for whom a change to l has made room.
@@ -72,7 +102,6 @@ func (s *set) letIn(b *submitter) {
 		s.release(b, task.ErrShutdown)
 		return
 	}
-	s.Hold(e.job)
 	s.place(e)
 	s.release(b, nil)
 }
@@ -82,5 +111,5 @@ func (s *set) release(b *submitter, err error) {
 	s.blocked.Remove(&b.inSet)
 	b.entry.lane.blocked.Remove(&b.inLane)
 	b.entry, b.err = nil, err
-	b.released <- struct{}{}
+	b.signal()
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -18,14 +19,16 @@ type entry struct {
 	// These are guarded by the set's lock.
 	lane      *lane
 	node      list.Node[*entry]
-	state     any // see PlaceOf
+	state     *shed.Lane // see PlaceOf
 	stage     stage
 	route     route
 	contested bool  // RunInline has turned somebody away while it was tried inline
+	timed     bool  // other lanes had jobs when it got its slot, so its run is worth two clock readings
 	estimate  int64 // the run time that the lane was charged in advance
 
 	// Only the goroutine that runs the job writes these.
 	started, ran int64
+	dropped      bool // whoever is handed it back may still call Run
 	helping      bool // it is running other jobs because its lane stalled
 	finishing    atomic.Bool
 }
@@ -64,7 +67,7 @@ func entriesOf(j *task.Job) iter.Seq[*entry] {
 
 // Run is part of task.Owner.
 func (e *entry) Run(ctx context.Context) error {
-	if t := e.view.turns; t != nil {
+	if t := e.view.turns; t != nil && !e.dropped {
 		t.begin(e)
 	}
 	return e.owner.Run(ctx)
@@ -73,12 +76,12 @@ func (e *entry) Run(ctx context.Context) error {
 // Finish is part of task.Owner. The owner hears first, so that a group's failure is known before the
 // next of its functions can start.
 func (e *entry) Finish(outcome task.Outcome, err error) {
-	if e.started != 0 {
-		e.ran = e.view.Now() - e.started
+	if e.dropped = outcome == task.Dropped; e.started != 0 {
+		e.ran = max(e.view.Now()-e.started, leastRun)
 	}
 	if t := e.view.tally; t != nil {
 		e.finishing.Store(true)
-		if ranOnCaller := outcome != task.Dropped && e.job.Location() == task.New; !ranOnCaller {
+		if ranOnCaller := !e.dropped && e.job.Location() == task.New; !ranOnCaller {
 			t.ended[outcome].Add(1)
 		}
 	}
@@ -93,7 +96,9 @@ func (e *entry) leave() {
 	if l := e.lane; e.stage == held || e.stage == active {
 		s.unlink(e)
 		s.touch(l)
-		if s.advance(l); s.held > 0 && s.turns != nil {
+		s.ending = e.job
+		s.advance(l)
+		if s.ending = nil; s.held > 0 && s.turns != nil {
 			s.Changed() // the lane's next job may be waiting only for its turn
 		}
 	}

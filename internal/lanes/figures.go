@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/counts"
+	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -175,9 +176,9 @@ func Busiest(running []*task.Job, dependents []task.Dependent, n int) []Load {
 }
 
 // Place is the key or subpool that a job was submitted to.
-type Place[T any] struct {
-	// State is the caller's, for as long as the lane has jobs. A program uses only one T.
-	State         *T
+type Place struct {
+	// State lasts for as long as the lane has jobs.
+	State         *shed.Lane
 	Limit, Weight int
 	// Under a rate, a job may start each Every nanoseconds, or Burst at once after a rest, and the next
 	// not before NextStart.
@@ -186,10 +187,10 @@ type Place[T any] struct {
 
 // PlaceOf returns the place of a job that has been bound, or the zero Place. It takes the set's lock, so
 // the engine may call it from Bind and Admit, but not from Hold or Push.
-func PlaceOf[T any](j *task.Job) Place[T] {
-	e := outermost(j, func(v *view) bool { return v.turns != nil || v.tally != nil })
+func PlaceOf(j *task.Job) Place {
+	e := outermost(j, func(v *view) bool { return !v.isGroupLimit() })
 	if e == nil {
-		return Place[T]{}
+		return Place{}
 	}
 	v := e.view
 	v.mu.Lock()
@@ -200,10 +201,10 @@ func PlaceOf[T any](j *task.Job) Place[T] {
 		state = &l.state
 	}
 	if *state == nil {
-		*state = new(T)
+		*state = new(shed.Lane)
 	}
 	e.state = *state
-	place := Place[T]{State: e.state.(*T), Limit: v.Maximum(), Weight: v.home.weight()}
+	place := Place{State: e.state, Limit: v.Maximum(), Weight: v.home.weight()}
 	if t := v.turns; t != nil && t.rate.every > 0 {
 		if place.Every, place.Burst = t.rate.every, t.rate.burst; l != nil {
 			place.NextStart = t.rate.when(l.bucket, 1)

@@ -14,7 +14,7 @@ func (v *view) RunInline(r task.Runner, j *task.Job) bool {
 	switch {
 	case e.stage == active && e.route != inline:
 		v.mu.Unlock()
-		return v.Engine.RunInline(r, j)
+		return v.runBehind(r, j)
 	case e.stage == active, e.stage == ended, j.Location() == task.New:
 		e.contested = e.stage == active
 		v.mu.Unlock()
@@ -39,7 +39,7 @@ func (v *view) RunInline(r task.Runner, j *task.Job) bool {
 	v.review(l)
 	v.mu.Unlock()
 	for _, job := range ahead {
-		if v.Engine.RunInline(r, job) {
+		if v.runBehind(r, job) {
 			return true
 		}
 	}
@@ -93,5 +93,13 @@ func (s *set) runInSlot(r task.Runner, e *entry) bool {
 		}
 		s.advance(l)
 	}()
-	return s.Engine.RunInline(r, e.job)
+	return s.runBehind(r, e.job)
+}
+
+// runBehind passes j on to the engine behind. It needs no lock.
+func (s *set) runBehind(r task.Runner, j *task.Job) bool {
+	for e := range entriesOf(j) {
+		e.view.nested.Store(true)
+	}
+	return s.RunInline(r, j)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"time"
 
 	"github.com/executor/executor/internal/task"
@@ -63,6 +64,7 @@ func (k *Keyed[K]) Execute(ctx context.Context, key K, j *KeyJob[K]) error {
 
 // SetWeight sets a key's share of the workers and the backlog, relative to the others'.
 func (k *Keyed[K]) SetWeight(key K, weight int) {
+	weight = min(weight, math.MaxInt32) // so that they can be summed
 	k.set.mu.Lock()
 	defer k.set.unlock()
 	if k.weights[key] = weight; weight == 1 {

@@ -9,7 +9,7 @@ type limit struct {
 	lane lane
 }
 
-// NewLimit returns an engine that lets at most width jobs into e at once, in order of arrival. It is
+// NewLimit returns the engine of a group with a limit. It lets at most width jobs into e at once, in order of arrival. It is
 // full while backlog more are held.
 func NewLimit(e task.Engine, width, backlog int) task.Engine { return newLimit(e, width, backlog) }
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -32,15 +33,18 @@ type set struct {
 	backlog int    // how many held jobs make the set full
 	turns   *turns // nil in a set of one lane
 	lanes   laneTable
-	reject  Rejecter // nil to wait for room
+	reject  Rejecter // nil in a group's limit, which asks no policy
 
 	sleepers atomic.Int32 // written under mu: those that are asleep
+
+	nested atomic.Bool // one of its jobs may have run on the goroutine of another
 
 	mu      sync.Mutex
 	active  int                   // guarded by mu: the jobs that have a slot
 	held    int                   // guarded by mu
 	blocked list.List[*submitter] // guarded by mu: in order of arrival
 	spare   *submitter            // guarded by mu: saves the next one its allocations
+	ending  *task.Job             // guarded by mu: the job whose Finish has mu and has pushed nothing yet
 	changes uint64                // guarded by mu: the source of lane.version
 	detach  func()                // guarded by mu: nil unless attached
 	idle    chan struct{}         // guarded by mu: nil unless somebody waits for the set to be idle
@@ -69,11 +73,14 @@ type lane struct {
 	blocked  list.List[*submitter]
 	sleepers list.List[*sleeper] // one for each slot whose job sleeps on the set
 	version  uint64              // changes whenever a sleeper might have something new to run
-	state    any                 // see PlaceOf
+	state    *shed.Lane          // see PlaceOf
 	*account                     // nil in a set of one lane
 }
 
 func (l *lane) isEmpty() bool { return l.active.Len()+l.held.Len()+l.blocked.Len() == 0 }
+
+// isGroupLimit needs no lock.
+func (s *set) isGroupLimit() bool { return s.reject == nil }
 
 func (s *set) isIdle() bool { return s.active+s.held+s.blocked.Len() == 0 }
 
@@ -137,12 +144,13 @@ func (s *set) unlink(e *entry) {
 	e.stage = outside
 }
 
-// place puts a job that the engine holds in a slot, or else in the backlog.
+// place puts an accepted job in a slot, or else in the backlog.
 func (s *set) place(e *entry) {
 	if s.touch(e.lane); s.canStart(e.lane) {
 		s.push(e, direct)
 		return
 	}
+	s.holdIfNew(e.job)
 	e.stage = held
 	e.lane.held.PushBack(&e.node)
 	s.held++
@@ -151,7 +159,19 @@ func (s *set) place(e *entry) {
 // push gives e a slot and sends it to the pool. If the pool is stopping, OnShutdown finds it in the slot.
 func (s *set) push(e *entry, by route) {
 	s.activate(e, by)
-	s.Push(e.job)
+	if ended := s.ending; ended != nil {
+		s.ending = nil
+		s.PushAfter(e.job, ended)
+	} else {
+		s.holdIfNew(e.job)
+		s.Push(e.job)
+	}
+}
+
+func (s *set) holdIfNew(j *task.Job) {
+	if j.Location() == task.New {
+		s.Hold(j)
+	}
 }
 
 // advance follows every change to l. It sends the pool what may start, and lets blocked submitters in.

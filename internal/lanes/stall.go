@@ -31,6 +31,9 @@ type slot struct {
 
 // Await is part of task.Engine. It treats a stall of the lane as the pool treats its own.
 func (v *view) Await(ctx context.Context, w task.Wait) error {
+	if v.isGroupLimit() && w.Helper != nil { // a group's functions cannot wait for the group
+		return v.Engine.Await(ctx, w)
+	}
 	r := v.Caller()
 	if r == nil {
 		return v.Engine.Await(ctx, w)
@@ -142,7 +145,9 @@ func (z *sleeper) setAsleep(asleep bool) {
 		return
 	}
 	if z.asleep = asleep; asleep {
-		s.sleepers.Add(1)
+		if s.sleepers.Add(1) == 1 && s.isGroupLimit() {
+			s.identifyBlocked()
+		}
 	} else {
 		s.sleepers.Add(-1)
 	}

@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"cmp"
-	"container/heap"
 	"time"
 )
 
@@ -20,7 +19,7 @@ type turns struct {
 	now      float64  // the virtual time: the highest usage at which a lane has had a turn
 	longest  int64    // about the longest recent run, in nanoseconds
 	estimate int64    // the last run time, for a lane that has none of its own
-	arrival  uint64   // counts the lanes that have become ready
+	arrival  uint64   // counts the turns, and the lanes that have become ready
 	weights  int64    // the sum over the lanes that hold jobs
 	sent     [routes]int
 	lowest   int // the lowest priority sent since the pool last had room
@@ -48,15 +47,14 @@ type account struct {
 	counted  int64   // what it has added to turns.weights
 	usage    float64 // nanoseconds of worker time per weight, on the scale of turns.now
 	estimate int64   // its last run time
+	arrival  uint64  // when it last had a turn or became ready, by turns.arrival
 	bucket   bucket
 	starting *entry // under a rate, the one job that has a slot and has not started
 
 	// Its place in a heap.
 	heap     *laneHeap
 	index    int
-	priority int
-	rank     float64
-	arrival  uint64
+	position position
 }
 
 // admits reports whether a newcomer may have a free slot of l, which holds no job.
@@ -84,9 +82,9 @@ func (t *turns) pushNext() *lane {
 	l, by, maximum := t.ready[0], inTurn, t.set.Maximum()
 	switch {
 	case t.set.active < maximum:
-		t.lowest = l.priority
+		t.lowest = l.position.priority
 	case t.sent[inTurn] < t.sent[direct]: // or a stream of new lanes would starve the old ones
-	case l.priority > t.lowest && t.sent[urgent] < maximum:
+	case l.position.priority > t.lowest && t.sent[urgent] < maximum:
 		by = urgent
 	default:
 		return nil
@@ -104,6 +102,7 @@ func (t *turns) charge(e *entry) {
 		t.now = max(t.now, l.usage)
 	}
 	e.estimate = cmp.Or(l.estimate, t.estimate) // if new lanes ran free, a stream of them would stop the virtual time
+	e.timed = t.set.active+t.set.held > l.active.Len()+l.held.Len()
 	l.usage += float64(e.estimate) / float64(l.weight)
 	t.arrival++
 	if l.arrival = t.arrival; t.rate.every > 0 {
@@ -115,8 +114,10 @@ func (t *turns) charge(e *entry) {
 func (t *turns) correct(e *entry) {
 	l := e.lane
 	t.sent[e.route]--
-	l.usage += float64(e.ran-e.estimate) / float64(l.weight)
-	if e.started != 0 {
+	if e.timed {
+		l.usage += float64(e.ran-e.estimate) / float64(l.weight)
+	}
+	if e.ran != 0 {
 		l.estimate, t.estimate = e.ran, e.ran
 		t.longest = max(e.ran, t.longest-e.ran/longestDecay)
 	}
@@ -125,14 +126,29 @@ func (t *turns) correct(e *entry) {
 	}
 }
 
+// leastRun is about what it costs to run an empty task. Charging it makes keys take turns even on a
+// clock that stands still.
+const leastRun = int64(time.Microsecond)
+
 // longestDecay makes turns.longest forget a run once the set has worked for this many times as long.
 const longestDecay = 64
 
 // begin is called without the lock as e starts to run.
 func (t *turns) begin(e *entry) {
-	if e.started = t.set.Now(); t.rate.every > 0 {
+	if e.timed {
+		e.started = t.set.Now()
+	}
+	if t.rate.every > 0 {
 		t.spend(e)
 	}
+}
+
+// hasItsWorkers reports whether l has its share of the workers right now, and so goes after the lanes that
+// have not. Usage alone would let a lane whose jobs have begun to hang take every worker, since a job is
+// charged in full only as it ends.
+func (t *turns) hasItsWorkers(l *lane) bool {
+	n := l.active.Len()
+	return n > 0 && float64(n)*float64(t.weights) >= float64(t.set.Maximum())*float64(l.weight)
 }
 
 // file puts l in the heap where it belongs, if any, and forgets it if nothing is left to remember.
@@ -145,9 +161,9 @@ func (t *turns) file(l *lane) {
 	}
 	switch due := t.pacedUntil(l); {
 	case due != 0:
-		t.paced.put(l, 0, float64(due))
+		t.paced.put(l, position{rank: float64(due)})
 		t.setAlarm()
-	case l.heap == &t.paced && l.rank <= float64(t.set.Now()):
+	case l.heap == &t.paced && l.position.rank <= float64(t.set.Now()):
 		// The alarm is about to ring for l. The caller may not go on to send what that makes ready.
 	case holds && l.active.Len() < t.set.width && l.starting == nil:
 		if l.heap != &t.ready {
@@ -156,64 +172,10 @@ func (t *turns) file(l *lane) {
 			t.arrival++
 			l.arrival = t.arrival
 		}
-		t.ready.put(l, l.held.Front().Value.job.Options().Priority, l.usage)
+		t.ready.put(l, position{l.held.Front().Value.job.Options().Priority, t.hasItsWorkers(l), l.usage, l.arrival})
 	default:
 		if l.leaveHeap(); l.isEmpty() {
 			l.key.forget()
 		}
 	}
-}
-
-// laneHeap orders lanes by falling priority, then by rank, then by arrival.
-type laneHeap []*lane
-
-func (h *laneHeap) put(l *lane, priority int, rank float64) {
-	if l.heap != h {
-		l.leaveHeap()
-		l.priority, l.rank = priority, rank
-		heap.Push(h, l)
-	} else if l.priority != priority || l.rank != rank || l.index == 0 {
-		l.priority, l.rank = priority, rank
-		heap.Fix(h, l.index)
-	}
-}
-
-func (l *lane) leaveHeap() {
-	if l.heap != nil {
-		heap.Remove(l.heap, l.index)
-	}
-}
-
-func (h *laneHeap) Len() int { return len(*h) }
-
-func (h *laneHeap) Less(i, j int) bool {
-	a, b := (*h)[i], (*h)[j]
-	switch {
-	case a.priority != b.priority:
-		return a.priority > b.priority
-	case a.rank != b.rank:
-		return a.rank < b.rank
-	}
-	return a.arrival < b.arrival
-}
-
-func (h *laneHeap) Swap(i, j int) {
-	s := *h
-	s[i], s[j] = s[j], s[i]
-	s[i].index, s[j].index = i, j
-}
-
-func (h *laneHeap) Push(x any) {
-	l := x.(*lane)
-	l.heap, l.index = h, len(*h)
-	*h = append(*h, l)
-}
-
-func (h *laneHeap) Pop() any {
-	s, last := *h, len(*h)-1
-	s[last].heap = nil
-	if s[last], *h = nil, s[:last]; isSparse(last, cap(s)) {
-		*h = append(laneHeap(nil), *h...)
-	}
-	return nil
 }

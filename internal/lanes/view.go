@@ -94,11 +94,10 @@ func (v *view) admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) (
 	case !v.Accepts(j):
 		err = task.ErrShutdown
 	case whenFull == task.Overflow || first && v.hasRoom(l):
-		v.Hold(j)
 		v.place(e)
 	case whenFull == task.Refuse:
 		err = task.ErrSaturated
-	case whenFull == task.AskPolicy && v.reject != nil:
+	case whenFull == task.AskPolicy && !v.isGroupLimit():
 		v.advance(l)
 		v.unlock()
 		return v.reject(ctx, v, j)
@@ -170,4 +169,10 @@ func (v *view) Push(j *task.Job) bool {
 	v.place(e)
 	v.advance(l)
 	return true
+}
+
+// PushAfter is part of task.Engine. The slot of ended is not free yet; the next job is handed over once it is.
+func (v *view) PushAfter(j, _ *task.Job) {
+	v.holdIfNew(j)
+	v.Push(j)
 }

@@ -32,10 +32,11 @@ type envState struct {
 	plain  Context         // the context of every task that has none of its own
 
 	// Only the worker's goroutine uses these.
-	applied *Env // whose labels the goroutine was last given
-	last    *Env // for the last task that had labels of its own, which are lastKey
-	lastKey labelsKey
-	named   map[string]*Env
+	finishing, successor *Job // see Finish
+	applied              *Env // whose labels the goroutine was last given
+	last                 *Env // for the last task that had labels of its own, which are lastKey
+	lastKey              labelsKey
+	named                map[string]*Env
 
 	stop     Scope                 // cancelled by ShutdownNow
 	children atomic.Pointer[Scope] // see childScope
@@ -134,6 +135,33 @@ func (e *Env) EndTask() {
 }
 
 func (e *Env) releaseChildren() { e.remove(e.children.Swap(nil)) }
+
+// Finish calls the Finish of a job that the worker has taken and run. In it, HandOver may give the worker
+// its next job.
+func (e *Env) Finish(j *Job, outcome Outcome, err error) {
+	e.finishing = j
+	j.Owner.Finish(outcome, err)
+	e.finishing = nil
+}
+
+// HandOver makes next the successor of j, and reports whether j's worker could take one. Only j's Finish calls it.
+func (j *Job) HandOver(next *Job) bool {
+	e := j.env
+	if e == nil || e.finishing != j {
+		return false
+	}
+	e.finishing, e.successor = nil, next
+	return true
+}
+
+// TakeSuccessor returns the held job that was handed over to the worker, or nil.
+func (e *Env) TakeSuccessor() *Job {
+	j := e.successor
+	if j != nil {
+		e.successor = nil
+	}
+	return j
+}
 
 // Enter gives a task that is about to start on a submitter its environment.
 func (e *Env) Enter(c *Context) { c.env = e }

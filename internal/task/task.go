@@ -34,6 +34,9 @@ type Engine interface {
 	// Push sends a held job to the pool, however full that is. It reports false, and the job stays
 	// held, if the pool's shutdown forbids that. Push runs no user code, so the caller may hold a lock.
 	Push(j *Job) bool
+	// PushAfter is Push from within the Finish of ended, whose worker may then take j without the queue.
+	// If j is new, it is held first.
+	PushAfter(j, ended *Job)
 	// Reschedule claims a Delayed job that is waiting and, if h accepts the change, gives its place to the
 	// new job next. Otherwise it drops j as cancelled. It reports whether next took the place, and does
 	// nothing if j has been claimed or the pool's shutdown forbids next.
