@@ -39,7 +39,7 @@ func TestScenarios(t *testing.T) {
 			t.Parallel()
 			args := []string{"-run", "^" + name + "$"}
 			if testing.Short() {
-				args = append(args, "-systematic=1", "-random=100")
+				args = append(args, "-bound=-1", "-systematic=1", "-random=100")
 			}
 			out, err := program.Command(t.Context(), args...).CombinedOutput()
 			t.Logf("%s", out)

@@ -33,7 +33,7 @@ var (
 )
 
 func main() {
-	flag.IntVar(&override.Bound, "bound", 0, "try every schedule with up to this many `preemptions`")
+	flag.IntVar(&override.Bound, "bound", 0, "try every schedule with up to this many `preemptions`, or with -1 for no bound")
 	flag.IntVar(&override.Systematic, "systematic", 0, "go on to higher bounds up to this many `executions` of each scenario")
 	flag.IntVar(&override.Random, "random", 0, "random `executions` of each scenario")
 	flag.Uint64Var(&override.Seed, "seed", 1, "the seed of the random executions")
