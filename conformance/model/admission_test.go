@@ -9,7 +9,7 @@ import (
 
 func (m *moves) ofSubmitters() {
 	s := m.from
-	for _, t := range s.where(inPhase(judged)) {
+	for _, t := range s.where(inPhase(judged)) { // whether it sheds wisely is for the simulation of overloads to say
 		m.must(func(s *state) { s.enter(t) })
 		m.must(func(s *state) {
 			s.shed++
@@ -101,11 +101,6 @@ func (s *state) workersNeeded() int {
 		return min(s.unfinished(), s.max)
 	}
 	return min(s.unfinished()-s.capacity, s.max)
-}
-
-// mayBeShed reports whether the pool is free to give t up. When it does is for the simulation of overloads to judge.
-func (s *state) mayBeShed(t id) bool {
-	return s.Sheds && s.requests[t].MaxWait && !s.requests[t].delayed()
 }
 
 func (s *state) enter(t id) {

@@ -32,8 +32,8 @@ func (s *state) submit(t id) {
 	case r.Lane == sidePool:
 		task.phase = sideQueued
 		s.answer(t, 0)
-	case s.mayBeShed(t) && (s.unfinished() >= s.max || s.Slots[r.Lane] > 0 && !s.canStart(r.Lane)):
-		task.phase = judged
+	case s.Sheds && r.MaxWait && !r.delayed() && (s.unfinished() >= s.max || s.Slots[r.Lane] > 0 && !s.canStart(r.Lane)):
+		task.phase, task.sheddable = judged, true
 	default:
 		s.enter(t)
 	}

@@ -145,15 +145,19 @@ func (m *machine) step(t *rapid.T, call func(*state)) {
 	for i := range m.states {
 		call(&m.states[i])
 	}
-	// A context that nobody has looked at does not note whether ShutdownNow came before a later cause.
-	stopped := m.states[0].run == executor.Stopping || m.states[0].side == executor.Stopping
-	m.compare(t, rapid.Bool().Draw(t, "ask the pool") || stopped)
+	m.states = settle(m.states)
+	require.NotEmpty(t, m.states, "the model never comes to rest")
+	// A context that nobody has looked at does not note that ShutdownNow, or the end of the task that submitted
+	// it, came before another cause.
+	look := slices.ContainsFunc(m.states, func(s state) bool {
+		return s.count(func(t *task, r *request) bool { return t.cause&shutdown != 0 || t.cause != 0 && r.Lends }) > 0
+	})
+	m.compare(t, rapid.Bool().Draw(t, "ask the pool") || look)
 }
 
 func (m *machine) compare(t *rapid.T, deep bool) {
 	m.steps++
-	got, outcomes := m.rig.view(deep), settle(m.states)
-	require.NotEmpty(t, outcomes, "the model never comes to rest")
+	got, outcomes := m.rig.view(deep), m.states
 	m.states = slices.DeleteFunc(slices.Clone(outcomes), func(s state) bool { return s.view(deep) != got })
 	if len(m.states) == 0 {
 		against := func(s state) string { return differences(got, s.view(deep)) }

@@ -129,7 +129,7 @@ func (m *moves) handOver(t id, worker int, move func(func(*state))) {
 		return
 	}
 	take(func(s *state) { s.start(t, onWorker) })
-	if s.mayBeShed(t) && s.now > s.tasks[t].startBy-maxWait {
+	if s.tasks[t].sheddable {
 		take(func(s *state) {
 			s.shed++
 			s.dropOnWorker(t, saturated|overloaded)

@@ -206,21 +206,22 @@ type task struct {
 	sight
 	result
 	wait
-	phase    phase
-	seat     phase // where it ran, while it is ending
-	outcome  why   // how it did
-	cut      why   // why the context of its submission has ended
-	cause    why   // why its own has, while it runs
-	overran  bool  // that is its own Timeout
-	hasSlot  bool  // in its lane
-	inPolicy bool
-	summoned bool // a waiter has told its blocked submitter to overflow
-	host     id   // the task beneath it on its goroutine
-	guest    id   // the one above
-	due      ticks
-	began    ticks
-	givesUp  ticks // in BlockFor
-	startBy  ticks // its MaxWait
+	phase     phase
+	seat      phase // where it ran, while it is ending
+	outcome   why   // how it did
+	cut       why   // why the context of its submission has ended
+	cause     why   // why its own has, while it runs
+	overran   bool  // that is its own Timeout
+	hasSlot   bool  // in its lane
+	sheddable bool  // it has a MaxWait, and found no free worker in a pool that sheds
+	inPolicy  bool
+	summoned  bool // a waiter has told its blocked submitter to overflow
+	host      id   // the task beneath it on its goroutine
+	guest     id   // the one above
+	due       ticks
+	began     ticks
+	givesUp   ticks // in BlockFor
+	startBy   ticks // its MaxWait
 }
 
 type laneState struct {

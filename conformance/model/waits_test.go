@@ -49,6 +49,9 @@ func (m *moves) ofWaiters() {
 			for _, step := range steps {
 				m.must(step)
 			}
+			if task.group != direct && s.mayHavePassedAll(t) {
+				m.may(func(s *state) { s.tasks[t].urged = false })
+			}
 		case steps == nil:
 		case stalled || s.laneHasStalled(t, sleepers) || task.eager && s.requests[task.awaits].delayed():
 			m.must(urge)
@@ -179,13 +182,21 @@ func (s *state) help(t id) (steps []func(*state)) {
 	return steps
 }
 
+// mayHavePassedAll reports whether t, which looks once at each function of its group, may have looked at all
+// those that it could run now before it could.
+func (s *state) mayHavePassedAll(t id) bool {
+	l := s.tasks[t].group
+	return s.count(func(t *task, r *request) bool { return r.Lane == l && t.summoned }) > 0 &&
+		(s.Slots[l] > 0 || s.count(func(t *task, r *request) bool { return r.Lane == l && t.phase == waiting && !t.summoned }) == 0)
+}
+
 // helpWith is help for one task that t waits for.
 func (s *state) helpWith(t, other id) (steps []func(*state)) {
 	run := func(other id) []func(*state) {
 		if s.calledOff(other) != 0 {
 			return append(steps, func(s *state) { s.drop(other, s.calledOff(other)) })
 		}
-		if s.mayBeShed(other) && s.now > s.tasks[other].startBy-maxWait {
+		if s.tasks[other].sheddable {
 			steps = append(steps, func(s *state) {
 				s.shed++
 				s.drop(other, saturated|overloaded)

@@ -111,13 +111,23 @@ const (
 	exited
 	joined
 	grouped
+	mapped
 	keyed
+	limited
+	fedAcross
+	overloaded
 	delayed
+	resets
 	periodic
 	factoryFailures
 	resizes
 	collections
 	racedShutdowns
+	intercepted
+	observed
+	seenRunning
+	stuck
+	busyRounds
 	kindsOfTotal
 )
 
@@ -137,6 +147,16 @@ var totalNames = [kindsOfTotal]string{
 	joined:          "nested waits",
 	grouped:         "functions given to groups",
 	keyed:           "tasks given to keys",
+	mapped:          "items given to Map and MapChan",
+	limited:         "tasks given to subpools and to keys with limits and rates",
+	fedAcross:       "tasks that one pool's tasks gave to another",
+	overloaded:      "tasks shed or expired",
+	resets:          "timers reset",
+	intercepted:     "calls of an interceptor",
+	observed:        "timings observed",
+	seenRunning:     "tasks seen by Running",
+	stuck:           "reports of the watchdog",
+	busyRounds:      "pools beside busy goroutines",
 	delayed:         "delayed tasks",
 	periodic:        "periodic runs",
 	factoryFailures: "factory failures",

@@ -1,7 +1,8 @@
 // Command soak runs random work through random pools and accounts for every task.
 //
 // Each round makes a pool, feeds it from several goroutines while another resizes and disturbs it,
-// shuts it down, and audits the round's ledger. The seed fixes each round's pool and each
+// shuts it down, and audits the round's ledger. Some rounds are played in pairs whose tasks feed each
+// other's pool, and some beside goroutines that keep every processor busy. The seed fixes each round's pool and each
 // goroutine's choices; the interleaving is the scheduler's.
 package main
 
@@ -24,6 +25,8 @@ const (
 	// heapSlack allows for what the runtime keeps, chiefly the records of goroutines that have
 	// exited. In a run of 100 million tasks, a leak of one word in every 400 tasks exceeds it.
 	heapSlack = 2 << 20
+	// busyEvery keeps the rounds beside busy goroutines, which are slow, to a fraction of the time.
+	busyEvery = 100
 )
 
 func main() {
@@ -48,12 +51,12 @@ func soak(out io.Writer, tasks int, seed uint64) (sum totals, err error) {
 	began, heap, goroutines := time.Now(), liveHeap(), runtime.NumGoroutine()
 
 	for n, tenths := uint64(0), 1; sum[accepted] < tasks; n++ {
-		r, err := newRound(lasting, rand.New(rand.NewPCG(seed, n)), tasks)
+		m, err := newMatch(lasting, rand.New(rand.NewPCG(seed, n)), tasks, n%busyEvery == busyEvery/2)
 		if err == nil {
-			err = watch(out, patience, func() error { return r.play(&sum) })
+			err = watch(out, patience, func() error { return m.play(&sum) })
 		}
 		if err != nil {
-			return sum, fmt.Errorf("seed %d, round %d (%s): %w", seed, n, r.title, err)
+			return sum, fmt.Errorf("seed %d, round %d (%v): %w", seed, n, m, err)
 		}
 		if done := sum[accepted] / max(tasks/10, 1); done >= tenths && sum[accepted] < tasks {
 			tenths = done + 1

@@ -22,6 +22,7 @@ type pool interface {
 	ShutdownNow() []executor.Task
 	Drain(context.Context) error
 	Close() error
+	Running() []executor.RunningTask
 	Remove(func(executor.Task) bool) []executor.Task
 	SetCorePoolSize(int) error
 	PrestartAllCoreWorkers() int
@@ -30,6 +31,11 @@ type pool interface {
 // plainQueue hides the Elastic methods, as a user's queue would lack them.
 type plainQueue struct {
 	queue.BlockingQueue[executor.Task]
+}
+
+// wrappedQueue has all the methods of a built-in queue, but the pool cannot tell that it is one.
+type wrappedQueue struct {
+	*queue.Array[executor.Task]
 }
 
 var (
@@ -55,7 +61,7 @@ func randomKeepAlive(rng *rand.Rand) time.Duration {
 // makePool gives the round a random pool and a title that describes it.
 func (r *round) makePool() (err error) {
 	rng := r.rng
-	kind := oneOf(rng, "array", "linked", "unbounded", "priority", "synchronous", "plain", "fixed", "cached", "single", "scheduled")
+	kind := oneOf(rng, "array", "linked", "unbounded", "priority", "synchronous", "plain", "wrapped", "fixed", "cached", "single", "scheduled")
 	core, maximum := randomSizes(rng)
 	capacity, keepAlive := randomCapacity(rng), randomKeepAlive(rng)
 	r.single = kind == "single"
@@ -66,16 +72,21 @@ func (r *round) makePool() (err error) {
 		executor.WithPolicy(r.randomPolicy(rng)),
 		executor.WithFailureHandler(r.onFailure),
 	}
-	maybe := func(name string, possible bool, opt executor.Option) {
-		if oneIn(rng, 4) && possible {
+	maybe := func(name string, possible bool, opt executor.Option) bool {
+		chosen := oneIn(rng, 4) && possible
+		if chosen {
 			opts = append(opts, opt)
 			r.title += ", " + name
 		}
+		return chosen
 	}
 	maybe("core time-out", keepAlive > 0, executor.WithCoreTimeout())
 	maybe("grow-first", !r.single && kind != "scheduled", executor.WithGrowFirst())
 	maybe("failing factory", true, executor.WithFactory(factory.Func(r.prepare)))
 	maybe("panicking hook", true, executor.WithHooks(executor.Hooks{BeforeExecute: r.beforeExecute}))
+	maybe("shedding", true, executor.WithShedding())
+	maybe("watchdog", !r.busy, executor.WithWatchdog(time.Millisecond))
+	r.intercepts = maybe("interceptor", true, executor.WithInterceptor(r.intercept))
 	maybe("drop delayed", kind == "scheduled", executor.WithDropDelayedOnShutdown())
 	maybe("keep periodic", kind == "scheduled", executor.WithKeepPeriodicOnShutdown())
 
@@ -102,11 +113,13 @@ func newQueue(kind string, capacity int) queue.BlockingQueue[executor.Task] {
 	case "linked":
 		return queue.NewLinked[executor.Task](capacity)
 	case "priority":
-		return queue.NewPriority(min(capacity, 256), executor.ByPriority) // an eviction scans it
+		return queue.NewPriority(capacity, executor.ByPriority)
 	case "synchronous":
 		return queue.NewSynchronous[executor.Task]()
 	case "plain":
-		return plainQueue{queue.NewLinked[executor.Task](min(capacity, 16))} // likewise
+		return plainQueue{queue.NewLinked[executor.Task](min(capacity, 16))} // an eviction scans it
+	case "wrapped":
+		return wrappedQueue{queue.NewArray[executor.Task](min(capacity, 16))}
 	default:
 		return queue.NewLinked[executor.Task](queue.Unbounded)
 	}
@@ -137,7 +150,7 @@ func (c counted) Reject(ctx context.Context, s reject.Submission) error {
 	err := c.policy.Reject(ctx, watched)
 	if !watched.admitted {
 		c.round.rejected.Add(1)
-		runtime.Gosched() // or most tasks would never reach a worker
+		c.round.yield() // or most tasks would never reach a worker
 	}
 	return err
 }
@@ -185,6 +198,16 @@ func (r *round) onFailure(_ executor.Task, err error) {
 	if errors.Is(err, errPanic) {
 		r.panicsReported.Add(1)
 	}
+	if errors.As(err, new(*executor.StuckError)) {
+		r.counts[stuck].Add(1)
+	}
+}
+
+type interceptedKey struct{}
+
+func (r *round) intercept(ctx context.Context, _ executor.Task, next func(context.Context) error) error {
+	r.counts[intercepted].Add(1)
+	return next(context.WithValue(ctx, interceptedKey{}, r))
 }
 
 // ceiling is a pool's maximum during one stretch of time. A task is held to the highest ceiling

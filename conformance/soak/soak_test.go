@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestSoak(t *testing.T) {
-	sum, err := soak(t.Output(), 400_000, 1)
+	sum, err := soak(t.Output(), 300_000, 1)
 	require.NoError(t, err)
 	for what, n := range sum {
 		assert.Positive(t, n, "no %s", totalNames[what])

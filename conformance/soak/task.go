@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +24,14 @@ const (
 	fail
 	panics
 	goexit
-	joinFuture // submits the next task in the ledger and joins it
-	joinGroup  // the same, through a group
+	nap  // for long enough that a watchdog sees it
+	feed // gives a child to the peer's pool, and returns
+	// These make the next task in the ledger a child, and wait for it.
+	joinFuture
+	getFuture
+	joinGroup
+	waitForGroup
+	mapChild
 )
 
 var (
@@ -38,6 +47,22 @@ type sequence struct {
 	next int // deliberately unguarded: the race detector checks the pool's ordering
 }
 
+// The limits of a tenant.
+const (
+	perKey    = 2
+	rateBurst = 3
+)
+
+// limit is a subpool or a tenant.
+type limit struct {
+	executor executor.Executor
+	slots    int64
+	every    time.Duration // its rate, or 0
+	made     time.Time
+
+	running, started atomic.Int64
+}
+
 // task is one unit of work.
 type task struct {
 	*round
@@ -46,40 +71,63 @@ type task struct {
 	repeats   bool
 	since     *ceiling
 	sequence  *sequence
-	notBefore time.Time
+	limit     *limit
+	depth     int    // the generations beneath it, for which the ledger has entries
+	sheddable bool   // it has a deadline or a MaxWait
+	handedOff bool   // only ShutdownNow can end its context
+	feeder    *round // whose handed-off task fed it to this pool
+	timed     bool
+	notBefore time.Time                 // the submitter's, if it is timed
+	began     atomic.Pointer[time.Time] // if it is timed
 }
 
-func (t *task) execute(ctx context.Context) { _ = t.run(ctx, nil) }
+func (t *task) execute(ctx context.Context) { _ = t.run(ctx, false) }
 
-func (t *task) call(ctx context.Context) error { return t.run(ctx, errTask) }
+func (t *task) call(ctx context.Context) error { return t.run(ctx, true) }
 
 func (t *task) compute(ctx context.Context) (int, error) { return t.id, t.call(ctx) }
 
-func (t *task) onDrop(error) { t.note(t.id, oneNotice) }
+func (t *task) onDrop(reason error) {
+	t.note(t.id, oneNotice)
+	t.checkReason(reason)
+}
 
-// run is the body. failure is the error that it may return.
-func (t *task) run(ctx context.Context, failure error) error {
-	_, onWorker := pprof.Label(ctx, "worker")
-	switch {
-	case onWorker:
-		if running := t.running.Add(1); !t.since.allows(running) {
-			t.require(false, "task %d made %d running, with a maximum of %d", t.id, running, t.since.maximum)
-		}
-		defer t.running.Add(-1)
-		t.completed.Add(1)
-	case ctx.Value(handedBackKey{}) != nil:
+// checkReason looks at why t was refused or dropped.
+func (t *task) checkReason(err error) {
+	if errors.Is(err, executor.ErrOverloaded) && !errors.Is(err, context.Canceled) { // or it is another's, through a group
+		t.require(t.sheddable, "task %d has no deadline, and got: %v", t.id, err)
+	}
+	if t.feeder != nil && errors.Is(err, context.Canceled) {
+		t.require(t.feeder.stopping.Load(), "task %d did not outlive the task that submitted it: %v", t.id, err)
+	}
+}
+
+// run is the body.
+func (t *task) run(ctx context.Context, mayFail bool) error {
+	if ctx.Value(handedBackKey{}) != nil {
 		t.note(t.id, oneHandBack)
 		return nil
-	default:
+	}
+	t.require(!t.intercepts || ctx.Value(interceptedKey{}) == t.round, "task %d lacks its interceptor's context", t.id)
+	_, onWorker := pprof.Label(ctx, "worker")
+	if onWorker {
+		t.completed.Add(1)
+	} else {
 		t.counts[ranOnCaller].Add(1)
+	}
+	t.occupy(onWorker, 1)
+	defer t.occupy(onWorker, -1)
+	if l := t.limit; l != nil && l.every > 0 {
+		t.require(l.started.Add(1) <= rateBurst+int64(time.Since(l.made)/l.every), "task %d started ahead of its key's rate", t.id)
 	}
 	if t.repeats {
 		t.counts[periodic].Add(1)
 	} else {
 		t.note(t.id, oneRun)
 	}
-	if !t.notBefore.IsZero() {
-		t.require(!time.Now().Before(t.notBefore), "task %d started early", t.id)
+	if t.timed {
+		now := time.Now()
+		t.began.Store(&now)
 	}
 	if s := t.sequence; s != nil {
 		if s.busy.Swap(true) || t.id < s.next {
@@ -88,13 +136,27 @@ func (t *task) run(ctx context.Context, failure error) error {
 		defer s.busy.Store(false)
 		s.next = t.id
 	}
-	return t.perform(ctx, onWorker, failure)
+	return t.perform(ctx, onWorker, mayFail)
 }
 
-func (t *task) perform(ctx context.Context, onWorker bool, failure error) error {
+// occupy counts t in or out of those that are running, and checks the bounds on them.
+func (t *task) occupy(onWorker bool, n int64) {
+	if onWorker {
+		if running := t.running.Add(n); n > 0 && !t.since.allows(running) {
+			t.require(false, "task %d made %d running, with a maximum of %d", t.id, running, t.since.maximum)
+		}
+	}
+	if l := t.limit; l != nil && l.running.Add(n) > l.slots {
+		t.require(false, "task %d passed its lane's limit of %d", t.id, l.slots)
+	}
+}
+
+func (t *task) perform(ctx context.Context, onWorker, mayFail bool) error {
 	switch {
 	case t.act == yield:
-		runtime.Gosched()
+		t.yield()
+	case t.act == nap:
+		time.Sleep(2 * time.Millisecond)
 	case t.act == panics:
 		if onWorker {
 			t.failed.Add(1)
@@ -102,36 +164,80 @@ func (t *task) perform(ctx context.Context, onWorker bool, failure error) error 
 		t.counts[panicked].Add(1)
 		panic(errPanic)
 	case !onWorker:
-	case t.act == fail && failure != nil:
+	case t.act == fail && mayFail:
 		t.failed.Add(1)
-		return failure
+		return fmt.Errorf("task %d: %w", t.id, errTask) // its own, or it could be the cause of its group's end
 	case t.act == goexit:
 		t.failed.Add(1)
 		t.counts[exited].Add(1)
 		runtime.Goexit()
+	case t.act == feed:
+		t.feedPeer(ctx)
 	case t.act >= joinFuture:
-		t.join(ctx)
+		t.awaitChild(ctx)
 	}
 	return nil
 }
 
-// join waits for a child, which may run in the task's place.
-func (t *task) join(ctx context.Context) {
-	t.counts[joined].Add(1)
-	t.running.Add(-1)
-	defer t.running.Add(1)
-	child := &task{round: t.round, id: t.id + 1, since: t.since}
-	if t.act == joinGroup {
-		g := executor.NewGroup(ctx, t.pool)
-		g.Go(ctx, child.call)
-		t.auditGroup([]*task{child}, g.Join(), false)
+// feedPeer does not wait for room: the tasks of two pools could all wait for each other.
+func (t *task) feedPeer(ctx context.Context) {
+	peer := t.peer
+	id, ok := peer.reserve(1)
+	if !ok {
 		return
 	}
-	// A task must not wait for room that only its own end could make.
-	f, err := executor.Submit(ctx, t.pool, child.compute, executor.OnDrop(child.onDrop), executor.OnFull(counted{reject.Abort(), t.round}))
+	if peer != t.round {
+		t.counts[fedAcross].Add(1)
+	}
+	child := &task{round: peer, id: id, since: peer.ceiling.Load(), sheddable: !t.handedOff, act: feed}
+	if id%4 == 0 {
+		child.act = succeed
+	}
+	if t.handedOff {
+		child.feeder = t.round
+	}
+	_, err := executor.Submit(ctx, peer.pool, child.compute, executor.OnDrop(child.onDrop), executor.OnFull(counted{reject.Abort(), peer}))
 	child.submitted(err, wantsNotice, false)
-	if err == nil {
-		if v, err := f.Join(ctx); err == nil {
+}
+
+// awaitChild waits for a child in t's own lane. The child may run in t's place, and wait for one of its own.
+func (t *task) awaitChild(ctx context.Context) {
+	t.counts[joined].Add(1)
+	t.occupy(true, -1)
+	defer t.occupy(true, 1)
+	child := &task{round: t.round, id: t.id + 1, since: t.since, limit: t.limit, depth: t.depth - 1, sheddable: !t.handedOff}
+	if child.depth > 0 {
+		child.act = joinFuture + act(child.id)%(mapChild-joinFuture+1)
+	}
+	var e executor.Executor = t.pool
+	if t.limit != nil {
+		e = t.limit.executor
+	}
+	if t.act != joinFuture && t.act != joinGroup && t.id%2 == 0 {
+		ctx = context.Background()
+	}
+
+	switch t.act {
+	case joinGroup, waitForGroup:
+		g := executor.NewGroup(ctx, e)
+		g.Go(ctx, child.call)
+		wait := g.Wait
+		if t.act == joinGroup {
+			wait = g.Join
+		}
+		t.auditGroup([]*task{child}, wait(), false, true)
+	case mapChild:
+		t.auditMap([]*task{child}, executor.Map(ctx, e, slices.Values([]*task{child}), apply))
+	default:
+		f, err := executor.Submit(ctx, e, child.compute, executor.OnDrop(child.onDrop), executor.OnFull(counted{reject.Block(), t.round}))
+		if child.submitted(err, wantsNotice, false); err != nil {
+			return
+		}
+		get := f.Get
+		if t.act == joinFuture {
+			get = f.Join
+		}
+		if v, err := get(ctx); err == nil {
 			child.settled(v, nil)
 		}
 	}
@@ -146,11 +252,18 @@ func (t *task) submitted(err error, flags entry, late bool) {
 		t.note(t.id, flags|isAccepted)
 	} else {
 		t.note(t.id, isRefused)
+		t.checkReason(err)
+		if errors.Is(err, executor.ErrOverloaded) && !errors.Is(err, context.Canceled) {
+			t.counts[overloaded].Add(1)
+		}
 	}
 }
 
 // settled records what the task's future gave.
 func (t *task) settled(value int, err error) {
+	if began := t.began.Load(); began != nil {
+		t.require(!began.Before(t.notBefore), "task %d started early", t.id)
+	}
 	switch {
 	case err == nil || errors.Is(err, errTask):
 		if value != t.id {
@@ -167,25 +280,31 @@ func (t *task) settled(value int, err error) {
 	}
 }
 
-// auditGroup compares what a group's Wait returned with what its functions had done by then.
-func (r *round) auditGroup(tasks []*task, err error, collects bool) {
+// auditGroup compares what a group's Wait returned with what its functions had done by then. mayEnd says
+// that the context given to NewGroup may have ended.
+func (r *round) auditGroup(tasks []*task, err error, collects, mayEnd bool) {
 	r.counts[grouped].Add(int64(len(tasks)))
-	var failures, unrun int
+	var failures, unrun, declined int
 	for _, t := range tasks {
-		if r.read(t.id).count(oneRun) == 0 {
+		switch e := r.read(t.id); {
+		case e.has(isRefused): // by TryGo, which is an error only if it was not for want of room
+			r.note(t.id, missedWait)
+			declined++
+		case e.count(oneRun) == 0:
 			r.note(t.id, isGrouped|missedWait)
 			unrun++
-		} else if t.act == fail || t.act == panics || t.act == goexit {
+		case t.act == fail || t.act == panics || t.act == goexit:
 			failures++
 		}
 	}
-	most, least := failures+unrun, failures+unrun
-	if errors.Is(err, executor.ErrShutdown) {
-		least = failures + min(unrun, 1) // ShutdownNow ends the group's context, which it reports once
+	r.require(err == nil && failures+unrun == 0 || err != nil && failures+unrun+declined > 0,
+		"%d functions of a group failed and %d never ran, and Wait returned: %v", failures, unrun, err)
+	least := failures + unrun
+	if mayEnd || r.stopping.Load() {
+		least = failures + min(unrun, 1) // a group whose context has ended reports only the first drop
 	}
-	r.require((err == nil) == (most == 0), "%d functions of a group failed and %d never ran, and Wait returned: %v", failures, unrun, err)
-	if collected := countJoined(err); collects {
-		r.require(least <= collected && collected <= most || most == 1,
+	if collected := countJoined(err); collects && least > 1 {
+		r.require(least <= collected && collected <= failures+unrun+declined,
 			"%d functions of a group failed and %d never ran, and it collected: %v", failures, unrun, err)
 	}
 }
@@ -198,4 +317,27 @@ func countJoined(err error) int {
 		return 1
 	}
 	return 0
+}
+
+func apply(ctx context.Context, t *task) (int, error) { return t.compute(ctx) }
+
+// auditMap reads the results of a Map, which must be in order and either whole or ended by an error.
+func (r *round) auditMap(tasks []*task, results iter.Seq2[int, error]) {
+	r.counts[mapped].Add(int64(len(tasks)))
+	var last error
+	yielded := 0
+	for id, err := range results {
+		r.require(last == nil, "a Map went on after: %v", last)
+		if last = err; err == nil {
+			r.require(yielded < len(tasks) && id == tasks[yielded].id, "a Map yielded task %d in place %d", id, yielded)
+			r.note(id, gaveResult)
+			yielded++
+		}
+	}
+	r.require(last != nil || yielded == len(tasks), "a Map looked complete after %d of %d", yielded, len(tasks))
+	for _, t := range tasks {
+		if r.read(t.id).count(oneRun) == 0 {
+			r.note(t.id, isGrouped|missedWait)
+		}
+	}
 }
