@@ -20,6 +20,8 @@ var faults = []fault{
 	{"grow-first-without-recheck", "Pool.afterEnqueue", "p.ctl.workers() < p.settings.Load().maximum", "p.ctl.workers() == 0", "grow-first-vs-expiry"},
 	{"only-last-exit-checks-queue", "Pool.processWorkerExit", "p.ensureWorker()", "if p.ctl.workers() == 0 { p.ensureWorker() }", "grow-first-vs-expiry"},
 	{"watchdog-stays-armed", "watchdog.stop", "w.armed.Store(false)", "", "^watchdog"},
+	{"hand-over-without-queue-check", "Pool.acquireSuccessor", "p.ensureWorker()", "", "hand-over-vs-submit"},
+	{"hand-over-without-maximum-check", "Pool.acquireSuccessor", "|| c.workers() > p.settings.Load().maximum", "", "hand-over-vs-shrink"},
 	{"block-without-retry", "Pool.awaitRoom", "if isFirst {", "if isFirst && false {", "^block-vs"},
 	{"scope-without-state-check", "envState.add", "if e.stopped() {", "if false {", "^context-vs-shutdown-now"},
 	{"new-worker-without-state-check", "Pool.newWorker", "p.State() >= Stopping", "false", "first-submit-vs-shutdown-now"},
@@ -90,6 +92,7 @@ var faults = []fault{
 	{"failed-admission-keeps-ticket", "Pool.place", "p.releaseTicket()", "", "ticket-vs-factory"},
 	{"push-of-claimed-job-keeps-ticket", "Pool.forceEnqueue", "p.releaseTicket()", "if err != nil { p.releaseTicket() }", "requeue-vs-cancel"},
 	{"claimed-offer-gives-ticket-back-twice", "runQueue.offer", "if !t.move(task.New) {", "if t.move(task.New); false {", "outside-go-and-shutdown"},
+	{"handed-job-takes-no-ticket", "Pool.acquireSuccessor", "p.counts.Force()", "", "subpool-cancel"},
 	{"evicted-room-goes-unused", "submission.close", "p.capacityChanged()", "", "evicted-room"},
 
 	// Nested waits.
@@ -106,6 +109,7 @@ var faults = []fault{
 	{"awaited-submitter-stays-blocked", "runner.Run", "return mustOverflow", "return keepWaiting", "outside-go"},
 	{"stalled-submitter-fails", "Pool.awaitRoom", "errors.Is(err, task.ErrStalled)", "errors.Is(err, task.ErrAborted)", "nested-block"},
 	{"worker-that-left-helps", "Pool.caller", "if r.left {", "if false {", "cleanup-waits"},
+	{"earlier-submitters-stay-anonymous", "sleeper.setAsleep", "s.identifyBlocked()", "", "limited-group-feeds"},
 	{"lane-stall-goes-unseen", "sleeper.setAsleep", "s.wakeIfStalled(l)", "", "subpool-stall"},
 
 	// Watching contexts.

@@ -113,6 +113,51 @@ var lanes = []scenario{
 		l.checkIdle()
 		r.checkIdle()
 	}},
+	{"hand-over-vs-submit", onBoth, func(r *rig) {
+		r.startGrowFirst(1, 2, 1)
+		l := r.newSubpool(1)
+		l.submitted(r.held)
+		l.submitted(untilStopped)
+		sched.Settle()
+		r.race(r.open, r.executing(untilStopped))
+		check(r.running == 2, "a task waits for a worker that a subpool has kept: %v", r.pool.Stats())
+		r.shutdownNow()
+	}},
+	{"hand-over-vs-shrink", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		release := make(chan struct{})
+		defer close(release)
+		must(r.execute(func(context.Context) { <-release }))
+		l := r.newSubpool(1)
+		l.submitted(r.held)
+		sched.Settle()
+		r.race(r.open, func() {
+			r.resize(1, 1)
+			l.submitted(nothing)
+		})
+	}},
+	{"limited-group-feeds-itself", onLinked, func(r *rig) {
+		r.start(3, 3, 1)
+		r.idle(3)
+		g := r.newGroup(background, executor.Limit(2))
+		for range 2 {
+			g.add(background, r.heldThen(func(context.Context) { g.add(background, nothing) }))
+		}
+		sched.Settle()
+		r.race(r.open)
+		r.checkIdle()
+	}},
+	{"limited-group-feeds-itself-vs-outsider", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		g := r.newGroup(background, executor.Limit(1))
+		g.add(background, r.heldThen(func(context.Context) { g.add(background, nothing) }))
+		sched.Settle()
+		r.race(r.open, func() {
+			g.add(background, nothing)
+			must(g.Wait())
+		})
+		r.checkIdle()
+	}},
 	{"per-key-vs-finish", onLinked, func(r *rig) {
 		r.start(3, 3, 1)
 		l := r.newKey(1, executor.PerKey(2)).lane(0, 2)
