@@ -19,9 +19,9 @@ var (
 	ErrDiscarded = task.ErrDiscarded
 	// ErrGoexit means that a task, hook or factory called [runtime.Goexit].
 	ErrGoexit = task.ErrGoexit
-	// ErrSelfWait means that a task, hook, handler or OnDrop asked to wait for its own pool to terminate,
-	// which the pool cannot do before that code has returned.
-	ErrSelfWait = errors.New("executor: cannot wait for the pool to terminate from code that the pool is running")
+	// ErrSelfWait means that a wait could never end: a task asked to wait for its own [Group] or [Keyed], or a
+	// task, hook, handler or OnDrop for its own pool to terminate.
+	ErrSelfWait = task.ErrSelfWait
 )
 
 // PanicError is a panic that the pool recovered.

@@ -47,6 +47,7 @@ type Pool struct {
 	pins     pins
 
 	lastRefusal atomic.Pointer[saturatedError]
+	tick        atomic.Pointer[chan struct{}] // see engine.Tick
 	callers     callers
 
 	mainLock sync.Mutex

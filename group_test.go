@@ -43,6 +43,21 @@ func TestGroupWalksATreeOnTwoWorkersWithAQueueOfOne(t *testing.T) {
 	})
 }
 
+func TestAFunctionCannotWaitForItsOwnGroup(t *testing.T) {
+	atEachSizeFor(t, withAndWithoutLimit, func(t *testing.T, size int, opts []executor.GroupOption) {
+		g := executor.NewGroup(bg, closing(t)(executor.NewFixed(size)), opts...)
+		var waits recorder[error]
+		g.Go(bg, func(ctx context.Context) error {
+			waits.add(g.Wait())
+			waits.add(g.Join())
+			return ctx.Err()
+		})
+		elapse(200 * time.Millisecond)
+		assertRecorded(t, &waits, executor.ErrSelfWait, executor.ErrSelfWait)
+		assert.NoError(t, g.Wait(), "the group has gone on")
+	})
+}
+
 func TestGroupsNestedThreeDeepEndOnOneWorkerWithJoin(t *testing.T) {
 	for name, opts := range withAndWithoutLimit {
 		t.Run(name, func(t *testing.T) {

@@ -114,7 +114,7 @@ func (k *Keyed[K]) SetWeight(key K, weight int) error {
 }
 
 // Wait waits until no task is unfinished and no submitter is waiting for room, or returns ctx's error.
-// From one of the Keyed's own tasks it returns an error at once.
+// From one of the Keyed's own tasks it returns [ErrSelfWait] at once.
 func (k *Keyed[K]) Wait(ctx context.Context) error {
 	switch {
 	case k == nil || k.lanes == nil:

@@ -671,7 +671,7 @@ func TestTaskThatWaitsForItsOwnKeyRunsItInOrder(t *testing.T) {
 				assert.NoError(t, k.Execute(ctx, 0, ran.task(i)))
 			}
 			insideTask(t, k.For(0), ran.task(3))
-			assert.ErrorContains(t, k.Wait(bg), "cannot wait for the Keyed")
+			assert.ErrorIs(t, k.Wait(bg), executor.ErrSelfWait)
 		})
 		assert.Equal(t, upTo(4), ran.all())
 	})

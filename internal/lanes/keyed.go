@@ -2,7 +2,6 @@ package lanes
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -76,8 +75,6 @@ func (k *Keyed[K]) SetWeight(key K, weight int) {
 	}
 }
 
-var errWaitsForItself = errors.New("executor: a task cannot wait for the Keyed that it belongs to")
-
 // Wait waits until no job is unfinished and no submitter is blocked.
 func (k *Keyed[K]) Wait(ctx context.Context) error {
 	s := &k.set
@@ -91,7 +88,7 @@ func (k *Keyed[K]) Wait(ctx context.Context) error {
 		return nil
 	}
 	if r := s.Caller(); r != nil && len(s.slotsOf(r)) > 0 {
-		return errWaitsForItself
+		return task.ErrSelfWait
 	}
 	return s.Await(ctx, task.Wait{Ready: idle, Helper: s})
 }

@@ -12,6 +12,7 @@ var (
 	ErrShutdown  = errors.New("executor: pool has shut down")
 	ErrGoexit    = errors.New("executor: runtime.Goexit was called")
 	ErrDiscarded = errors.New("executor: task was discarded")
+	ErrSelfWait  = errors.New("executor: cannot wait for a pool, Group or Keyed from code that it is running")
 )
 
 // These end an Await, and never reach the user.

@@ -69,6 +69,8 @@ type Engine interface {
 	Sheds() bool
 	// Now reads the pool's monotonic clock, in nanoseconds. It is never 0.
 	Now() int64
+	// Tick returns a channel that closes within a tenth of a second. Callers share it, and its timer.
+	Tick() <-chan struct{}
 }
 
 // Guard follows a job from Bind to its end, and can turn it away until it starts. The pool calls it.
