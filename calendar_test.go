@@ -221,7 +221,7 @@ func TestDrainJudgesWallClockTasksByTheWallClock(t *testing.T) {
 		assert.ErrorIs(t, failureOf(&late.Future), executor.ErrShutdown)
 		assert.ErrorIs(t, failureOf(&series.Future), executor.ErrShutdown)
 		assert.Equal(t, []int{61 * 60, 62 * 60}, starts.all())
-		assertRecorded(t, failures, executor.ErrShutdown)
+		assertRecorded(t, failures, executor.ErrShutdown, executor.ErrShutdown)
 	})
 }
 

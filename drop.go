@@ -113,7 +113,12 @@ func (p *Pool) dropJob(j *task.Job, cause error) bool {
 	if !p.claimWaiting(j) {
 		return false
 	}
-	p.drop(taskOf(j), cause)
+	t := taskOf(j)
+	defer p.drop(t, cause)
+	if cause == ErrShutdown && p.isDueAfterDrain(t) && !p.endsAtShutdown(t) { //nolint:errorlint // not a context's cause
+		p.tooLate.Add(1) // the next run of a series, which Push has refused
+		p.report(t, cause)
+	}
 	return true
 }
 

@@ -799,6 +799,23 @@ func TestDrainDropsAtOnceWhatIsDueAfterItsDeadline(t *testing.T) {
 	})
 }
 
+func TestDrainReportsASeriesWhoseNextRunFallsAfterItsDeadline(t *testing.T) {
+	atEachSize(t, func(t *testing.T, size int) {
+		failures, handler := recordFailures()
+		s := newScheduledPool(t, size, executor.WithKeepPeriodicOnShutdown(), handler)
+		var runs atomic.Int32
+		series := accepted(s.ScheduleAtFixedRate(bg, 20*time.Second, 30*time.Second, countingRun(&runs)))(t)
+
+		err := s.Drain(expiring(t, bg, time.Minute))
+		assert.ErrorIs(t, err, executor.ErrShutdown)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.EqualValues(t, 2, runs.Load())
+		assertRecorded(t, failures, executor.ErrShutdown)
+		assert.ErrorIs(t, errorOf(series.Get(bg)), executor.ErrShutdown)
+		assert.NoError(t, s.Close(), "a later call has dropped nothing")
+	})
+}
+
 func TestDrainWaitsForWhatIsDueInTime(t *testing.T) {
 	atEachSizeFor(t, map[string]func(*testing.T, *executor.ScheduledPool) error{
 		"a later deadline": func(t *testing.T, s *executor.ScheduledPool) error { return s.Drain(expiring(t, bg, time.Hour+1)) },

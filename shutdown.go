@@ -114,8 +114,8 @@ func (p *Pool) Close() error { return p.Drain(context.Background()) }
 // to the failure handler, and returns without waiting for the running tasks. Its error names them, and
 // matches ctx's.
 //
-// It drops and reports at once the tasks that are due after ctx's deadline. Its error then matches both
-// [ErrShutdown] and [context.DeadlineExceeded].
+// It drops and reports at once the tasks that are due after ctx's deadline, and a series as soon as its next
+// run is. Its error then matches both [ErrShutdown] and [context.DeadlineExceeded].
 func (p *Pool) Drain(ctx context.Context) error {
 	if ctx == nil {
 		return nilArgument("context")
@@ -127,31 +127,28 @@ func (p *Pool) Drain(ctx context.Context) error {
 	if ctx.Done() != nil {
 		p.look() // so that every running task's age counts from now at the latest
 	}
-	tooLate := p.dropDueAfterDeadline(ctx)
+	before := p.tooLate.Load()
+	p.dropDueAfterDeadline(ctx)
 	err := p.AwaitTermination(ctx)
 	if err != nil && !errors.Is(err, ErrSelfWait) {
 		running := p.look()
 		p.stop(unasked)
 		err = withRunning(err, describeAll(running))
 	}
-	if tooLate != nil {
-		return errors.Join(err, tooLate)
+	if n := p.tooLate.Load() - before; n > 0 {
+		return errors.Join(err, fmt.Errorf("%w: dropped %d tasks that were due after the deadline: %w", ErrShutdown, n, context.DeadlineExceeded))
 	}
 	return err
 }
 
-func (p *Pool) dropDueAfterDeadline(ctx context.Context) error {
+func (p *Pool) dropDueAfterDeadline(ctx context.Context) {
 	deadline, ok := ctx.Deadline()
 	if !ok || !p.dueOrder {
-		return nil
+		return
 	}
 	lastDue := int64(deadline.Sub(p.shared.Origin))
 	_, _ = p.update(func(s *settings) { s.lastDue = min(s.lastDue, lastDue) }) // which is valid
-	late := p.remove(p.isDueAfterDrain, ErrShutdown, unasked)
-	if len(late) == 0 {
-		return nil
-	}
-	return fmt.Errorf("%w: dropped %d tasks that were due after the deadline: %w", ErrShutdown, len(late), context.DeadlineExceeded)
+	p.tooLate.Add(int64(len(p.remove(p.isDueAfterDrain, ErrShutdown, unasked))))
 }
 
 // isDueAfterDrain reports whether t falls due only after the deadline of a Drain.
