@@ -42,8 +42,8 @@ func (p *Pool) asRunner(env *task.Env, fn func(*runner)) {
 	r.mark.Do(func() { fn(r) })
 }
 
-// caller returns the calling goroutine if it is one of p's workers, or else is running one of p's tasks
-// as its submitter, and otherwise nil.
+// caller returns the calling goroutine if it is one of p's workers or is running one of p's tasks as its
+// submitter, and otherwise nil. Of several runners on one stack it is the outermost, which knows all their jobs.
 func (p *Pool) caller() (found *runner) {
 	for r := range marks.Marked {
 		if r.left {
@@ -52,7 +52,7 @@ func (p *Pool) caller() (found *runner) {
 		if r.pool == p && r.worker != nil {
 			return r
 		}
-		if r.pool == p && r.env != nil && found == nil {
+		if r.pool == p && r.env != nil {
 			found = r
 		}
 		if r.worker != nil {
@@ -226,13 +226,13 @@ func (r *runner) Run(j *task.Job) bool {
 		return true
 	}
 
-	waiting, nextDue, slot := r.job, r.nextDue, r.slot
-	r.outer, r.slot = append(r.outer, waiting), slot.next()
+	nextDue, slot := r.nextDue, r.slot
+	r.pushJob(j)
+	r.slot = slot.next()
 	defer func() {
-		last := len(r.outer) - 1
-		r.job, r.nextDue, r.outer[last], r.outer = waiting, nextDue, nil, r.outer[:last]
+		r.popJob()
 		r.slot.clear()
-		r.slot = slot
+		r.nextDue, r.slot = nextDue, slot
 	}()
 	if r.worker != nil {
 		defer r.env.Applied().ApplyLabels()
@@ -240,6 +240,14 @@ func (r *runner) Run(j *task.Job) bool {
 	}
 	r.mark.Do(func() { r.runTask(t, inline) }) // a new mark keeps the next search of the stack short
 	return true
+}
+
+// pushJob notes that j runs on top of r's task, until popJob.
+func (r *runner) pushJob(j *task.Job) { r.outer, r.job = append(r.outer, r.job), j }
+
+func (r *runner) popJob() {
+	last := len(r.outer) - 1
+	r.job, r.outer[last], r.outer = r.outer[last], nil, r.outer[:last]
 }
 
 // Jobs is part of task.Runner.

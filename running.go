@@ -170,6 +170,12 @@ type callers struct {
 
 // runOnCaller runs a claimed task on the calling goroutine.
 func (p *Pool) runOnCaller(t Task) {
+	if j := t.job(); j != nil {
+		if host := p.caller(); host != nil { // a wait inside j has to know that j is on this goroutine
+			host.pushJob(j)
+			defer host.popJob()
+		}
+	}
 	p.asRunner(task.NewEnv(&p.shared), func(r *runner) {
 		c, n := &p.callers, &list.Node[*runner]{Value: r}
 		c.mu.Lock()

@@ -447,3 +447,24 @@ func TestSubpoolNamesABadArgument(t *testing.T) {
 	assert.Equal(t, "api/subpool", e.Name())
 	assert.Equal(t, "api/key", newKeyView(t, p, 1).Name())
 }
+
+func TestATaskThatRunsOnItsSubmitterMayWaitOnItsSubpool(t *testing.T) {
+	for name, onWorker := range map[string]bool{"on a worker": true, "between two other such tasks": false} {
+		simulate(t, name, func(t *testing.T) {
+			p := newPool(t, 2, 2, 0, executor.WithPolicy(reject.CallerRuns()))
+			sub := accepted(executor.NewSubpool(p, 1))(t)
+			if occupy(t, p, 1); !onWorker {
+				occupy(t, p, 1)
+			}
+			var waits recorder[error]
+			wait := func(ctx context.Context) {
+				f := accepted(executor.Submit(ctx, sub, answer))(t)
+				waits.add(errorOf(f.Get(expiring(t, ctx, time.Minute))))
+			}
+			handOff(t, p, func(ctx context.Context) {
+				assert.NoError(t, sub.Execute(ctx, func(context.Context) { handOff(t, p, wait) }))
+			})
+			assertRecorded(t, &waits, nil)
+		})
+	}
+}
