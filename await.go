@@ -9,26 +9,32 @@ import (
 
 	"github.com/executor/executor/internal/counts"
 	"github.com/executor/executor/internal/stackmark"
+	"github.com/executor/executor/internal/stacks"
 	"github.com/executor/executor/internal/stall"
 	"github.com/executor/executor/internal/task"
 )
 
 // runner is a goroutine that runs user code for a pool, and so keeps it from terminating. It is a worker,
-// or for a while a submitter or whoever drops a task. Only that goroutine writes its fields, apart from display.
+// or for a while a submitter or whoever drops a task. Only that goroutine writes its fields, apart from
+// the atomic ones of its activities.
 type runner struct {
 	pool   *Pool
 	worker *worker   // nil on any other goroutine
 	env    *task.Env // nil if it runs no task
 	shard  *counts.Shard
 	mark   stackmark.Mark
-	display
 
-	job     *task.Job     // of the task that it is running, or nil
-	outer   []*task.Job   // of the tasks that are waiting beneath that one
-	left    bool          // it is a worker that is off the count, and so waits as an outsider does
-	waiting bool          // it is in awaitOnWorker, or in a task that that runs
-	helping bool          // it is running a task because the pool stalled
-	nextDue time.Duration // until the next look at the jobs that Run found not to be due, or 0
+	// Running and the watchdog read these.
+	outermost activity
+	goroutine stacks.Goroutine // under a watchdog, written before the first task is published
+
+	activity *activity     // of the task that it is running
+	job      *task.Job     // of the task that it is running, or nil
+	outer    []*task.Job   // of the tasks that are waiting beneath that one
+	left     bool          // it is a worker that is off the count, and so waits as an outsider does
+	waiting  bool          // it is in awaitOnWorker, or in a task that that runs
+	helping  bool          // it is running a task because the pool stalled
+	nextDue  time.Duration // until the next look at the jobs that Run found not to be due, or 0
 }
 
 // marks tells a goroutine which runner it is.
@@ -37,7 +43,7 @@ var marks stackmark.Table[runner]
 // asRunner marks the calling goroutine as running user code for p, with env if that is a task.
 func (p *Pool) asRunner(env *task.Env, fn func(*runner)) {
 	r := &runner{pool: p, env: env, shard: p.counts.Shard(0)}
-	r.mark, r.slot = marks.Add(r), &r.outermost
+	r.mark, r.activity = marks.Add(r), &r.outermost
 	defer marks.Remove(r.mark)
 	r.mark.Do(func() { fn(r) })
 }
@@ -226,13 +232,13 @@ func (r *runner) Run(j *task.Job) bool {
 		return true
 	}
 
-	nextDue, slot := r.nextDue, r.slot
+	nextDue, activity := r.nextDue, r.activity
 	r.pushJob(j)
-	r.slot = slot.next()
+	r.activity = activity.next()
 	defer func() {
 		r.popJob()
-		r.slot.clear()
-		r.nextDue, r.slot = nextDue, slot
+		r.activity.clear()
+		r.nextDue, r.activity = nextDue, activity
 	}()
 	if r.worker != nil {
 		defer r.env.Applied().ApplyLabels()

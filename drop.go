@@ -45,7 +45,7 @@ func (p *Pool) dropOnWorker(t Task, cause error) {
 	p.releaseTicket()
 	p.settleDropped(t, cause)
 	if p.hasDropListeners(t) {
-		p.caller().slot.clear() // which may show the worker's last task
+		p.caller().activity.clear() // or Running would list the worker's last task
 		if p.counts.Force() {
 			defer p.releaseTicket()
 		}

@@ -23,8 +23,8 @@ func engineOf(e Executor) (task.Engine, error) {
 
 func (e *engine) Bind(j *task.Job) error {
 	err := (*Pool)(e).bind(&j.Context)
-	if err == nil && e.guards(j.Options()) {
-		return e.guard(j)
+	if err == nil && e.needsGuard(j.Options()) {
+		return e.addGuard(j)
 	}
 	return err
 }
@@ -78,7 +78,7 @@ func (e *engine) PushAfter(j, ended *task.Job) {
 }
 
 // Reschedule passes j's ticket on to next, so no blocked submitter takes the room and no worker leaves.
-func (e *engine) Reschedule(j, next *task.Job, h task.Holder) bool {
+func (e *engine) Reschedule(j, next *task.Job, h task.Handle) bool {
 	p, t := (*Pool)(e), taskOf(next)
 	defer p.pin().unpin()
 	claimed := false

@@ -127,7 +127,7 @@ func (p *Pool) Execute(ctx context.Context, fn func(context.Context), opts ...Ta
 		if t, err = p.newTask(ctx, fn, opts); err != nil {
 			return err
 		}
-		if p.guards(t.options()) {
+		if p.needsGuard(t.options()) {
 			return (*engine)(p).executeGuarded(ctx, t)
 		}
 	}

@@ -10,11 +10,11 @@ func (f *ScheduledFuture[T]) ResetAround(fn func()) bool {
 }
 
 type interruptedHolder struct {
-	task.Holder
+	task.Handle
 	before func()
 }
 
 func (h interruptedHolder) Replace(j, next *task.Job) bool {
 	h.before()
-	return h.Holder.Replace(j, next)
+	return h.Handle.Replace(j, next)
 }

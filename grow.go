@@ -54,7 +54,7 @@ func (p *Pool) reserveWorker(first Task, bound bound) (count int, ok bool) {
 func (p *Pool) newWorker(count int) *worker {
 	w := new(worker)
 	w.pool, w.worker, w.env, w.node.Value = p, w, task.NewEnv(&p.shared), w
-	w.mark, w.slot = marks.Add(&w.runner), &w.outermost
+	w.mark, w.activity = marks.Add(&w.runner), &w.outermost
 
 	p.mainLock.Lock()
 	p.workers.PushBack(&w.node)

@@ -69,7 +69,7 @@ func (r *run) intercept() {
 		for _, err := range in.abrupt {
 			switch {
 			case errors.Is(r.err, err):
-				if r.loud = true; r.outcome != Dropped {
+				if r.mustReport = true; r.outcome != Dropped {
 					r.outcome = Failed
 				}
 			case returned || !errors.Is(err, ErrGoexit): // a Goexit that is still unwinding is reported as the task's
@@ -82,7 +82,7 @@ func (r *run) intercept() {
 	if r.err == nil && slices.Contains(in.abrupt, ErrGoexit) { // next never returned, so nobody chose that nil
 		r.err = ErrGoexit
 	}
-	r.loud = r.err != nil && r.task.isHandOff() && !r.ctx.Interrupted(r.err)
+	r.mustReport = r.err != nil && r.task.isHandOff() && !r.ctx.Interrupted(r.err)
 }
 
 // call runs interceptor i and everything inside it.

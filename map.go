@@ -75,7 +75,7 @@ type mapper[In, Out any] struct {
 	unused  []mapItem[In, Out]
 	refusal error // why the input was cut short
 	over    bool  // nothing more is to be yielded
-	held    int   // items read and not yet yielded
+	pending int   // items read and not yet yielded
 }
 
 func (m *mapper[In, Out]) configure(ctx context.Context, e Executor, inIsNil bool, opts []GroupOption) error {
@@ -108,7 +108,7 @@ func (m *mapper[In, Out]) run(ctx context.Context, in iter.Seq[In]) {
 
 	for v := range in {
 		for m.refusal = m.submit(v); m.refusal == errResultReady; m.refusal = m.submit(v) { //nolint:errorlint // never wrapped
-			if !m.deliver(m.held) {
+			if !m.deliver(m.pending) {
 				return
 			}
 		}
@@ -149,7 +149,7 @@ func (m *mapper[In, Out]) receive(in <-chan In) iter.Seq[In] {
 					_ = m.group.engine.Await(m.group.parent, wait) // failure has its error
 				}
 			}
-			if received && (!open || !submit(v)) || !received && !m.deliver(m.held) {
+			if received && (!open || !submit(v)) || !received && !m.deliver(m.pending) {
 				return
 			}
 			v = *new(In)
@@ -160,7 +160,7 @@ func (m *mapper[In, Out]) receive(in <-chan In) iter.Seq[In] {
 // stop drops the calls that have not started, and cancels and waits for the rest.
 func (m *mapper[In, Out]) stop() {
 	g := &m.group
-	if m.held > 0 {
+	if m.pending > 0 {
 		g.scope.Cancel(context.Canceled)
 		g.eachUnstarted(newestFirst, func(j *task.Job) bool { return g.engine.Drop(j, context.Canceled) })
 	}
@@ -187,7 +187,7 @@ func (m *mapper[In, Out]) submit(v In) error {
 		}
 		return cmp.Or(m.failure(), err)
 	}
-	if m.held++; !g.unordered {
+	if m.pending++; !g.unordered {
 		m.lineUp(item)
 	}
 	return nil
@@ -202,12 +202,12 @@ func (m *mapper[In, Out]) failure() error {
 	return cmp.Or(task.ContextError(g.parent), context.Cause(g.scope.Context()))
 }
 
-// deliver yields the results that are ready, and waits for more until at most keep items are held.
+// deliver yields the results that are ready, and waits for more until at most keep items are pending.
 // It reports whether the Map goes on.
 func (m *mapper[In, Out]) deliver(keep int) bool {
-	for m.held > 0 {
+	for m.pending > 0 {
 		if !m.ready() {
-			if m.held <= keep {
+			if m.pending <= keep {
 				break
 			}
 			if m.await() != nil {
@@ -216,7 +216,7 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 		}
 		item := m.line[0]
 		m.line[0], m.line = nil, m.line[1:]
-		m.held--
+		m.pending--
 		if item.err != nil && (!m.group.collect || m.group.scope.Err() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
 		}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/executor/executor/internal/lanes"
+	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/reject"
 )
@@ -221,4 +222,35 @@ func (s *submission) Evict() (evicted bool) {
 		}
 	})
 	return evicted
+}
+
+// callers is the submitters that are running a task because a policy said so.
+type callers struct {
+	mu      sync.Mutex
+	runners list.List[*runner] // guarded by mu
+}
+
+// runOnCaller runs a claimed task on the calling goroutine.
+func (p *Pool) runOnCaller(t Task) {
+	if j := t.job(); j != nil {
+		if host := p.caller(); host != nil { // a wait inside j has to know that j is on this goroutine
+			host.pushJob(j)
+			defer host.popJob()
+		}
+	}
+	p.asRunner(task.NewEnv(&p.shared), func(r *runner) {
+		c, n := &p.callers, &list.Node[*runner]{Value: r}
+		c.mu.Lock()
+		c.runners.PushBack(n)
+		c.mu.Unlock()
+		defer func() {
+			c.mu.Lock()
+			c.runners.Remove(n)
+			c.mu.Unlock()
+		}()
+		if p.State() >= Stopping {
+			r.env.Stop() // ShutdownNow may have missed it
+		}
+		r.runTask(t, onCaller)
+	})
 }

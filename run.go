@@ -26,17 +26,17 @@ const (
 
 // run is one run of a task. It lives on the stack.
 type run struct {
-	task    Task
-	runner  *runner
-	ctx     *task.Context
-	err     error
-	mode    runMode
-	stage   stage
-	outcome Outcome
-	timed   bool  // the observers hear of it
-	loud    bool  // the failure handler hears of err
-	ended   int64 // on the pool's clock, if the start was read
-	region  *trace.Region
+	task       Task
+	runner     *runner
+	ctx        *task.Context
+	err        error
+	mode       runMode
+	stage      stage
+	outcome    Outcome
+	timed      bool  // the observers hear of it
+	mustReport bool  // the failure handler hears of err
+	ended      int64 // on the pool's clock, if the start was read
+	region     *trace.Region
 }
 
 // runTask is the one place where a task runs. The caller has claimed t. What follows the body is
@@ -48,8 +48,8 @@ func (rn *runner) runTask(t Task, mode runMode) {
 	defer r.afterBody()
 	switch {
 	case t.ctx == nil && rn.pool.hooks == nil:
-		if !rn.slot.shows(r.ctx) { // show is too large to be inlined
-			rn.slot.replace(r.ctx)
+		if !rn.activity.has(r.ctx) { // publish is too large to be inlined
+			rn.activity.replace(r.ctx)
 		}
 	case !r.begin():
 		return
@@ -72,7 +72,7 @@ func (r *run) begin() bool {
 		r.enterContext()
 	}
 	if p.hooks != nil {
-		r.show() // a hook can hang too
+		r.publish() // a hook can hang too
 	}
 	if p.hooks != nil && r.mode != onCaller {
 		for _, h := range p.hooks {
@@ -93,9 +93,9 @@ func (r *run) begin() bool {
 		r.ctx.Start(p.shared.Now())
 	}
 	if p.hooks == nil {
-		r.show()
+		r.publish()
 	} else if started := r.ctx.Started(); started != 0 {
-		r.runner.slot.since.CompareAndSwap(0, started)
+		r.runner.activity.since.CompareAndSwap(0, started)
 	}
 	return true
 }
@@ -135,7 +135,7 @@ func (r *run) afterBodySlow() {
 	case r.err != nil:
 		r.outcome = Cancelled
 	}
-	if r.stage != returned || r.loud || r.outcome == Failed && t.job().Is(task.Repeats) {
+	if r.stage != returned || r.mustReport || r.outcome == Failed && t.job().Is(task.Repeats) {
 		defer p.report(t, r.err)
 	}
 	if p.hooks != nil && r.mode != onCaller && r.stage != inHooks {
@@ -200,6 +200,6 @@ func (r *run) leaveContext() {
 	if r.region != nil {
 		r.region.End()
 	}
-	r.runner.slot.end()
+	r.runner.activity.end()
 	r.runner.job = nil
 }

@@ -5,13 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/lanes"
-	"github.com/executor/executor/internal/list"
-	"github.com/executor/executor/internal/stacks"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -105,36 +102,36 @@ func withRunning(err error, tasks []RunningTask) error {
 	return fmt.Errorf("executor: %w; still running: %s", err, strings.Join(names, ", "))
 }
 
-// slot shows other goroutines which task a runner is in. Only the runner writes task and inner.
+// activity tells other goroutines which task a runner is in. Only the runner writes task and inner.
 //
-// A task that nobody has looked at stays in its slot until the worker has another, or finds none. That saves
-// a write, and a streak of tasks without a context of their own, which all show the same one, writes nothing.
-type slot struct {
+// A task that nobody has looked at stays in its activity until the worker has another, or finds none. That saves
+// a write, and a streak of tasks without a context of their own, which all publish the same one, writes nothing.
+type activity struct {
 	task  atomic.Pointer[task.Context] // nil if there is none
-	since atomic.Int64                 // its start or first sighting, or 0; the runner resets it before it shows a task
+	since atomic.Int64                 // its start or first sighting, or 0; the runner resets it before it publishes a task
 	stuck atomic.Pointer[stuckRun]     // the watchdog's report
-	inner atomic.Pointer[slot]         // for what runs inline while this task waits
+	inner atomic.Pointer[activity]     // for what runs inline while this task waits
 }
 
-func (s *slot) show(c *task.Context) {
-	if !s.shows(c) {
+func (s *activity) publish(c *task.Context) {
+	if !s.has(c) {
 		s.replace(c)
 	}
 }
 
-// shows reports whether s already says that c has just started.
-func (s *slot) shows(c *task.Context) bool { return s.since.Load() == 0 && s.task.Load() == c }
+// has reports whether s already says that c has just started.
+func (s *activity) has(c *task.Context) bool { return s.since.Load() == 0 && s.task.Load() == c }
 
-func (s *slot) clear() { s.show(nil) }
+func (s *activity) clear() { s.publish(nil) }
 
 // end follows a task with a context of its own.
-func (s *slot) end() {
+func (s *activity) end() {
 	if s.since.Load() != 0 {
 		s.replace(nil)
 	}
 }
 
-func (s *slot) replace(c *task.Context) {
+func (s *activity) replace(c *task.Context) {
 	if s.since.Load() == 0 {
 		s.task.Store(c)
 		return
@@ -145,60 +142,29 @@ func (s *slot) replace(c *task.Context) {
 	}
 }
 
-func (s *slot) next() *slot {
+func (s *activity) next() *activity {
 	if s.inner.Load() == nil {
-		s.inner.Store(new(slot))
+		s.inner.Store(new(activity))
 	}
 	return s.inner.Load()
 }
 
-// show makes the run visible to Running and the watchdog.
-func (r *run) show() {
+// publish makes the run visible to Running and the watchdog.
+func (r *run) publish() {
 	rn := r.runner
 	if w := rn.pool.watchdog; w != nil {
-		w.show(rn, r.ctx)
+		w.publish(rn, r.ctx)
 	} else {
-		rn.slot.show(r.ctx)
+		rn.activity.publish(r.ctx)
 	}
-}
-
-// callers is the submitters that are running a task because a policy said so.
-type callers struct {
-	mu      sync.Mutex
-	runners list.List[*runner] // guarded by mu
-}
-
-// runOnCaller runs a claimed task on the calling goroutine.
-func (p *Pool) runOnCaller(t Task) {
-	if j := t.job(); j != nil {
-		if host := p.caller(); host != nil { // a wait inside j has to know that j is on this goroutine
-			host.pushJob(j)
-			defer host.popJob()
-		}
-	}
-	p.asRunner(task.NewEnv(&p.shared), func(r *runner) {
-		c, n := &p.callers, &list.Node[*runner]{Value: r}
-		c.mu.Lock()
-		c.runners.PushBack(n)
-		c.mu.Unlock()
-		defer func() {
-			c.mu.Lock()
-			c.runners.Remove(n)
-			c.mu.Unlock()
-		}()
-		if p.State() >= Stopping {
-			r.env.Stop() // ShutdownNow may have missed it
-		}
-		r.runTask(t, onCaller)
-	})
 }
 
 // sighting is a task as a look found it.
 type sighting struct {
-	runner *runner
-	slot   *slot
-	ctx    *task.Context
-	age    time.Duration
+	runner   *runner
+	activity *activity
+	ctx      *task.Context
+	age      time.Duration
 }
 
 // runners returns the submitters that are running a task and, if asked, the workers.
@@ -219,12 +185,12 @@ func (p *Pool) runners(withWorkers bool) []*runner {
 
 // look returns the running tasks, oldest first.
 func (p *Pool) look() (seen []sighting) {
-	runners := p.runners(!p.counts.Idle()) // a worker gives its ticket back before it clears its slot
+	runners := p.runners(!p.counts.Idle()) // a worker gives its ticket back before it clears its activity
 	var starts []int64
 	for _, r := range runners {
 		for s := &r.outermost; s != nil; s = s.inner.Load() {
 			if c, since := p.read(s); c != nil {
-				seen, starts = append(seen, sighting{runner: r, slot: s, ctx: c}), append(starts, since)
+				seen, starts = append(seen, sighting{runner: r, activity: s, ctx: c}), append(starts, since)
 			}
 		}
 	}
@@ -237,7 +203,7 @@ func (p *Pool) look() (seen []sighting) {
 }
 
 // read returns the task in s, or nil, and when it started or was first seen.
-func (p *Pool) read(s *slot) (c *task.Context, since int64) {
+func (p *Pool) read(s *activity) (c *task.Context, since int64) {
 	if c = s.task.Load(); c == nil {
 		return nil, 0
 	}
@@ -245,7 +211,7 @@ func (p *Pool) read(s *slot) (c *task.Context, since int64) {
 		since = p.shared.Now()
 		s.since.CompareAndSwap(0, since)
 	}
-	if p.hooks == nil && c.Started() != 0 { // with hooks, a task is shown before its start is written
+	if p.hooks == nil && c.Started() != 0 { // with hooks, a task is published before its start is written
 		since = c.Started()
 	}
 	return c, since
@@ -262,15 +228,8 @@ func (s sighting) describe() RunningTask {
 }
 
 func (s sighting) report() *StuckError {
-	if stuck := s.slot.stuck.Load(); stuck != nil && stuck.ctx == s.ctx {
+	if stuck := s.activity.stuck.Load(); stuck != nil && stuck.ctx == s.ctx {
 		return &stuck.StuckError
 	}
 	return nil
-}
-
-// display is the part of a runner that Running and the watchdog see.
-type display struct {
-	outermost slot
-	slot      *slot            // of the task that is running now; only the runner uses this pointer
-	goroutine stacks.Goroutine // under a watchdog, written before the first task is shown
 }

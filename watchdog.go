@@ -54,7 +54,7 @@ type stuckRun struct {
 	ctx *task.Context
 }
 
-// watchdog is a timer that is set only while a task is running that has not been reported. A runner shows
+// watchdog is a timer that is set only while a task is running that has not been reported. A runner publishes
 // its task and then reads armed. A check clears armed and then looks at the tasks.
 type watchdog struct {
 	limit time.Duration
@@ -82,15 +82,15 @@ func noteSubmitter(c *task.Context) {
 	c.SetOptions(&both.options)
 }
 
-// show shows a task that r is about to run, and sees that it will be checked.
-func (w *watchdog) show(r *runner, c *task.Context) {
+// publish puts a task that r is about to run in r's activity, and sees that it will be checked.
+func (w *watchdog) publish(r *runner, c *task.Context) {
 	if r.goroutine == 0 {
 		r.goroutine = stacks.Self()
 	}
-	r.slot.clear()
+	r.activity.clear()
 	now := r.pool.shared.Now()
-	r.slot.since.Store(now)
-	if r.slot.task.Store(c); !w.armed.Load() {
+	r.activity.since.Store(now)
+	if r.activity.task.Store(c); !w.armed.Load() {
 		w.arm(r.pool, w.checkTime(now))
 	}
 }
@@ -164,10 +164,10 @@ func (w *watchdog) findStuck(p *Pool) (found []*stuckRun) {
 	for _, s := range overdue {
 		t := s.describe()
 		stuck := &stuckRun{StuckError{p.Name(), t.Name, t.Key, t.Worker, t.Age, s.ctx.Options().Site.String(), dump[s.runner.goroutine]}, s.ctx}
-		if s.slot.stuck.Store(stuck); s.slot.task.Load() == s.ctx {
+		if s.activity.stuck.Store(stuck); s.activity.task.Load() == s.ctx {
 			found = append(found, stuck)
 		} else { // it has ended, so the stack may be another task's
-			s.slot.stuck.Store(nil)
+			s.activity.stuck.Store(nil)
 		}
 	}
 	return found

@@ -97,7 +97,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 			t, ok = p.queue.poll()
 		}
 		if !ok {
-			w.slot.clear()
+			w.activity.clear()
 			timed := s.coreTimeout || c.workers() > s.core
 			expired := timed && (timedOut || s.keepAlive == 0)
 			switch {
@@ -122,7 +122,7 @@ func (p *Pool) getTask(w *worker) (Task, bool) {
 // processWorkerExit ends a worker, and replaces it if it died or the pool still needs it.
 func (p *Pool) processWorkerExit(w *worker, abrupt bool) {
 	if abrupt {
-		w.slot.clear()
+		w.activity.clear()
 		if j := w.env.TakeSuccessor(); j != nil {
 			(*engine)(p).Push(j)
 		}

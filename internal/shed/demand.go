@@ -67,7 +67,7 @@ func newDemand(now int64) *demand {
 	return &demand{flows: make(map[flowID]*flow), since: now, priority: math.MinInt, pressure: 1}
 }
 
-func (d *demand) add(now int64, t *Ticket, id flowID, n, weight float64, capacity float64) *flow {
+func (d *demand) add(now int64, t *Record, id flowID, n, weight float64, capacity float64) *flow {
 	f := d.flows[id]
 	if f == nil {
 		f = &flow{flowID: id}

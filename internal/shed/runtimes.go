@@ -69,7 +69,7 @@ func (rt *runTimes) cost(now int64, r *Request) cost {
 
 // record learns from a run that has ended. A late one was probably cut short by its deadline, so it
 // does not lower the estimate: that would admit more tasks, and make them later still.
-func (rt *runTimes) record(now int64, t *Ticket, late bool) {
+func (rt *runTimes) record(now int64, t *Record, late bool) {
 	run := float64(max(now-t.since, 0))
 	if late {
 		run = max(run, t.cost.mean)

@@ -77,11 +77,11 @@ type Group struct {
 	refusal           *Refusal
 	// last is the newest task of a group that was rationed, until one starts. It takes over the first
 	// one's forecast: the group waits for it, and in a lane it can wait much longer than the first.
-	last *Ticket
+	last *Record
 }
 
 // join follows a task of the group as it begins to wait.
-func (g *Group) join(t *Ticket) {
+func (g *Group) join(t *Record) {
 	if g.started && t.EndBy != Never {
 		t.isStep, t.slack = true, max(t.slack, g.slack)
 	} else if last := g.last; last != nil && last != t {
@@ -101,9 +101,9 @@ type Lane struct {
 	speed  ratio   // of its tasks' run times to those of their names in the whole pool
 }
 
-// Ticket stands for a task. It goes to Judge, Enter, Start and End, in that order. Enter and Start may
+// Record stands for a task. It goes to Judge, Enter, Start and End, in that order. Enter and Start may
 // be left out.
-type Ticket struct {
+type Record struct {
 	Request
 	cost     cost
 	level    *level   // where it is counted while it waits
@@ -138,7 +138,7 @@ type Shedder struct {
 	// Pool is the name that refusals carry. Set it before the first call.
 	Pool string
 
-	mu         sync.Mutex // guards the rest, and every Group, Lane and Ticket
+	mu         sync.Mutex // guards the rest, and every Group, Lane and Record
 	pool       station    // counts every running task, and the waiting ones that are in no lane
 	runTimes   runTimes
 	ended      [1 << endedBits]ending // some tasks that have just ended, by hash
@@ -155,13 +155,13 @@ type ending struct {
 // endedBits sizes Shedder.ended. A request's next step follows well within a thousand other tasks' ends.
 const endedBits = 10
 
-func (s *Shedder) endedSlot(t *Ticket) *ending {
+func (s *Shedder) lastEnding(t *Record) *ending {
 	return &s.ended[uint64(t.EndBy)*0x9e3779b97f4a7c15>>(64-endedBits)] // Fibonacci hashing
 }
 
 // Judge returns why a task that is being submitted is refused, or nil. The caller has filled in the
-// ticket's Request.
-func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
+// record's Request.
+func (s *Shedder) Judge(now int64, t *Record) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.cost, t.since = s.runTimes.cost(now, &t.Request), now
@@ -176,7 +176,7 @@ func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
 		}
 	}
 	t.slack = t.Request.slack(now, t.cost.mean)
-	if before := s.endedSlot(t); before.endBy == t.EndBy && t.EndBy != Never && t.StartBy == Never {
+	if before := s.lastEnding(t); before.endBy == t.EndBy && t.EndBy != Never && t.StartBy == Never {
 		t.isStep, t.slack = true, max(t.slack, before.slack)
 	}
 	g, others := t.Group, 0.0
@@ -207,7 +207,7 @@ func (s *Shedder) Judge(now int64, t *Ticket) *Refusal {
 }
 
 // home is the station in which the task waits.
-func (s *Shedder) home(t *Ticket) *station {
+func (s *Shedder) home(t *Record) *station {
 	if t.Lane != nil {
 		return &t.Lane.station
 	}
@@ -215,7 +215,7 @@ func (s *Shedder) home(t *Ticket) *station {
 }
 
 // judge applies the rules to a task of the given flows, which brings others with it.
-func (s *Shedder) judge(now int64, t *Ticket, others float64, inHome, inPool *flow) *Refusal {
+func (s *Shedder) judge(now int64, t *Record, others float64, inHome, inPool *flow) *Refusal {
 	home := s.home(t)
 	free := home.width - home.running
 	if t.Lane != nil {
@@ -226,13 +226,13 @@ func (s *Shedder) judge(now int64, t *Ticket, others float64, inHome, inPool *fl
 	}
 	ahead := home.ahead(t.Priority, free)
 	width := float64(home.width)
-	held := t.Rate.delay(now, home.ahead(t.Priority, 0).tasks+others)
-	least := max((ahead.least+others*t.cost.least)/width, held)
+	paced := t.Rate.delay(now, home.ahead(t.Priority, 0).tasks+others)
+	least := max((ahead.least+others*t.cost.least)/width, paced)
 	if allowed := t.Request.slack(now, t.cost.shortest); least > allowed {
-		return home.refusal(t, max((ahead.mean+others*t.cost.mean)/width, held), allowed)
+		return home.refusal(t, max((ahead.mean+others*t.cost.mean)/width, paced), allowed)
 	}
 	short := shortWait(now, t)
-	if refusal := home.ration(t, inHome, max(ahead.mean, held*home.capacity), short); refusal != nil {
+	if refusal := home.ration(t, inHome, max(ahead.mean, paced*home.capacity), short); refusal != nil {
 		return refusal
 	}
 	if t.Lane != nil {
@@ -249,7 +249,7 @@ func (s *Shedder) judge(now int64, t *Ticket, others float64, inHome, inPool *fl
 
 // shortWait is the wait to which a rationed task is held. It aims to end the task within half of its
 // time. A longer wait would serve no more tasks, and one near zero would let workers run idle.
-func shortWait(now int64, t *Ticket) float64 {
+func shortWait(now int64, t *Record) float64 {
 	toEnd, toStart := float64(t.EndBy)-float64(now), float64(t.StartBy)-float64(now)
 	spare := toEnd/2 - t.cost.mean - t.cost.deviation/2
 	return min(max(spare*2/3, toEnd/10), toStart/2)
@@ -257,7 +257,7 @@ func shortWait(now int64, t *Ticket) float64 {
 
 // offer counts n tasks like t as demand, and returns their flows in their home and in the pool. In the
 // pool, the tasks of a lane are one flow whatever their names. A flow is nil where there is no debt.
-func (s *Shedder) offer(now int64, t *Ticket, n float64) (home, pool *flow) {
+func (s *Shedder) offer(now int64, t *Record, n float64) (home, pool *flow) {
 	id := flowID{priority: t.Priority, name: t.Name}
 	if t.Group != nil {
 		id.name = t.Group.name
@@ -270,7 +270,7 @@ func (s *Shedder) offer(now int64, t *Ticket, n float64) (home, pool *flow) {
 }
 
 // lose counts n tasks like t as debt. What a lane loses to its own limit or rate is no debt of the pool's.
-func (s *Shedder) lose(t *Ticket, n float64) {
+func (s *Shedder) lose(t *Record, n float64) {
 	if l := t.Lane; l != nil {
 		l.lose(t, n)
 		if float64(l.running+1) > l.capacity && l.capacity < s.pool.capacity {
@@ -281,14 +281,14 @@ func (s *Shedder) lose(t *Ticket, n float64) {
 }
 
 // Enter counts a task that was not refused as waiting for a worker, unless it has got further.
-func (s *Shedder) Enter(now int64, t *Ticket) {
+func (s *Shedder) Enter(now int64, t *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.enqueue(now, t)
 }
 
 // Withdraw undoes Enter, for a task that the pool did not accept. It may be offered again.
-func (s *Shedder) Withdraw(now int64, t *Ticket) {
+func (s *Shedder) Withdraw(now int64, t *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t.state == waiting {
@@ -298,7 +298,7 @@ func (s *Shedder) Withdraw(now int64, t *Ticket) {
 }
 
 // abandon takes a task out of line without a run. If its time has run out, it is lost work.
-func (s *Shedder) abandon(now int64, t *Ticket) {
+func (s *Shedder) abandon(now int64, t *Record) {
 	s.dequeue(now, t)
 	if t.Request.slack(now, 0) <= 0 {
 		s.learnWait(now, t)
@@ -306,7 +306,7 @@ func (s *Shedder) abandon(now int64, t *Ticket) {
 	}
 }
 
-func (s *Shedder) enqueue(now int64, t *Ticket) {
+func (s *Shedder) enqueue(now int64, t *Record) {
 	if t.state != judged {
 		return
 	}
@@ -324,7 +324,7 @@ func (s *Shedder) enqueue(now int64, t *Ticket) {
 	}
 }
 
-func (s *Shedder) dequeue(now int64, t *Ticket) {
+func (s *Shedder) dequeue(now int64, t *Record) {
 	s.settle(now, t)
 	s.home(t).remove(t)
 	t.state = gone
@@ -341,7 +341,7 @@ func (s *Shedder) dequeue(now int64, t *Ticket) {
 }
 
 // settle brings the debts up to date, before the number of running or waiting tasks changes.
-func (s *Shedder) settle(now int64, t *Ticket) {
+func (s *Shedder) settle(now int64, t *Record) {
 	s.pool.repay(now)
 	if t.Lane != nil {
 		t.Lane.repay(now)
@@ -349,8 +349,8 @@ func (s *Shedder) settle(now int64, t *Ticket) {
 }
 
 // Start is called when a worker reaches the task. If it returns a refusal, the task must be dropped,
-// and its ticket is finished. Once one task of a group has started, none is dropped.
-func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
+// and its record is finished. Once one task of a group has started, none is dropped.
+func (s *Shedder) Start(now int64, t *Record) *Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.enqueue(now, t)
@@ -390,7 +390,7 @@ func (s *Shedder) Start(now int64, t *Ticket) *Refusal {
 
 // End is called when the task has ended or has been given up, whether or not it started. Further
 // calls do nothing.
-func (s *Shedder) End(now int64, t *Ticket) {
+func (s *Shedder) End(now int64, t *Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch t.state {
@@ -405,7 +405,7 @@ func (s *Shedder) End(now int64, t *Ticket) {
 			s.lose(t, 1)
 		}
 		s.runTimes.record(now, t, late)
-		*s.endedSlot(t) = ending{t.EndBy, t.slack}
+		*s.lastEnding(t) = ending{t.EndBy, t.slack}
 		t.state = gone
 		s.pool.running--
 		if t.Lane != nil {
@@ -416,7 +416,7 @@ func (s *Shedder) End(now int64, t *Ticket) {
 
 // learnWait compares the wait of a rationed request with its forecast. The waits of its later steps
 // were not forecast at all, so they leave less for the first.
-func (s *Shedder) learnWait(now int64, t *Ticket) {
+func (s *Shedder) learnWait(now int64, t *Record) {
 	waited := float64(now - t.since)
 	switch {
 	case t.isStep:

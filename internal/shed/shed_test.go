@@ -24,7 +24,7 @@ type rig struct {
 }
 
 // newRig has seen unnamed tasks take 100 ms, and its worker has just started another.
-func newRig(t testing.TB) (r *rig, running *Ticket) {
+func newRig(t testing.TB) (r *rig, running *Record) {
 	r = &rig{t: t}
 	for range 8 {
 		r.run(r.request("", Never), 100*ms)
@@ -41,18 +41,18 @@ func (r *rig) request(name string, within int64) *Request {
 	return &Request{Name: name, EndBy: within, StartBy: Never, Workers: 1}
 }
 
-func submit(s *Shedder, now int64, r *Request) (*Ticket, *Refusal) {
-	ticket := &Ticket{Request: *r}
-	refusal := s.Judge(now, ticket)
-	s.Enter(now, ticket)
-	return ticket, refusal
+func submit(s *Shedder, now int64, r *Request) (*Record, *Refusal) {
+	record := &Record{Request: *r}
+	refusal := s.Judge(now, record)
+	s.Enter(now, record)
+	return record, refusal
 }
 
-func (r *rig) admit(request *Request) *Ticket {
+func (r *rig) admit(request *Request) *Record {
 	r.t.Helper()
-	ticket, refusal := submit(&r.Shedder, r.now, request)
+	record, refusal := submit(&r.Shedder, r.now, request)
 	require.Nil(r.t, refusal)
-	return ticket
+	return record
 }
 
 func (r *rig) refuse(request *Request) *Refusal {
@@ -63,10 +63,10 @@ func (r *rig) refuse(request *Request) *Refusal {
 }
 
 func (r *rig) run(request *Request, d int64) {
-	ticket := r.admit(request)
-	require.Nil(r.t, r.Start(r.now, ticket))
+	record := r.admit(request)
+	require.Nil(r.t, r.Start(r.now, record))
 	r.now += d
-	r.End(r.now, ticket)
+	r.End(r.now, record)
 }
 
 func TestARefusalGivesItsFigures(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAGroupHasOneVerdict(t *testing.T) {
 func TestLowerPriorityMakesWayOnlyIfItIsAhead(t *testing.T) {
 	for _, fifo := range []bool{true, false} {
 		r, running := newRig(t)
-		var low []*Ticket
+		var low []*Record
 		for range 5 {
 			low = append(low, r.admit(r.request("", 5000*ms)))
 		}
@@ -135,8 +135,8 @@ func TestLowerPriorityMakesWayOnlyIfItIsAhead(t *testing.T) {
 		if !fifo {
 			require.Nil(t, r.Start(r.now, urgent))
 		}
-		for _, ticket := range low {
-			assert.Equal(t, fifo, r.Start(r.now, ticket) != nil)
+		for _, record := range low {
+			assert.Equal(t, fifo, r.Start(r.now, record) != nil)
 		}
 	}
 }
@@ -147,7 +147,7 @@ func TestRandomTraffic(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var s Shedder
 	var now int64
-	var live []*Ticket
+	var live []*Record
 	lanes := make([]Lane, 5)
 	group := new(Group)
 	refused, dropped, mostFlows := 0, 0, 0
@@ -170,24 +170,24 @@ func TestRandomTraffic(t *testing.T) {
 					group = new(Group)
 				}
 			}
-			ticket, refusal := submit(&s, now, r)
+			record, refusal := submit(&s, now, r)
 			if refusal == nil {
-				live = append(live, ticket)
+				live = append(live, record)
 			} else {
 				require.True(t, r.hasDeadline())
 				refused++
 			}
 		} else if len(live) > 0 {
 			i := random.IntN(len(live))
-			ticket := live[i]
-			if ticket.state == waiting && random.IntN(8) > 0 {
-				if s.Start(now, ticket) == nil {
+			record := live[i]
+			if record.state == waiting && random.IntN(8) > 0 {
+				if s.Start(now, record) == nil {
 					continue
 				}
-				require.True(t, ticket.hasDeadline())
+				require.True(t, record.hasDeadline())
 				dropped++
 			}
-			s.End(now, ticket)
+			s.End(now, record)
 			live[i], live = live[len(live)-1], live[:len(live)-1]
 		}
 		if d := s.pool.demand; d != nil {
@@ -202,8 +202,8 @@ func TestRandomTraffic(t *testing.T) {
 	assert.Greater(t, mostFlows, maxFlows)
 	assert.LessOrEqual(t, mostFlows, maxFlows+maxNewFlows)
 
-	for _, ticket := range live {
-		s.End(now, ticket)
+	for _, record := range live {
+		s.End(now, record)
 	}
 	s.pool.repay(now + 1000*ms)
 	assert.Equal(t, station{width: 4, capacity: 4, levels: []*level{}, spare: s.pool.spare, repaid: now + 1000*ms}, s.pool)

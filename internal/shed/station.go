@@ -69,7 +69,7 @@ func (st *station) repay(now int64) {
 	st.repaid = now
 }
 
-func (st *station) lose(t *Ticket, n float64) {
+func (st *station) lose(t *Record, n float64) {
 	room := maxDebt*t.slack*st.capacity - st.debt
 	if room <= 0 || t.cost.mean == 0 || !t.hasDeadline() {
 		return
@@ -80,14 +80,14 @@ func (st *station) lose(t *Ticket, n float64) {
 	}
 }
 
-func (st *station) offer(now int64, t *Ticket, id flowID, n, weight float64) *flow {
+func (st *station) offer(now int64, t *Record, id flowID, n, weight float64) *flow {
 	if st.demand == nil {
 		return nil
 	}
 	return st.demand.add(now, t, id, n, weight, st.capacity)
 }
 
-func (st *station) add(t *Ticket) {
+func (st *station) add(t *Record) {
 	i, found := slices.BinarySearchFunc(st.levels, t.Priority, func(l *level, p int) int { return cmp.Compare(l.priority, p) })
 	switch {
 	case found:
@@ -108,7 +108,7 @@ func (st *station) add(t *Ticket) {
 	st.work.add(t.cost.work, 1)
 }
 
-func (st *station) remove(t *Ticket) {
+func (st *station) remove(t *Record) {
 	l := t.level
 	l.work.add(t.cost.work, -1)
 	if l.waiting--; l.waiting == 0 {
@@ -145,12 +145,12 @@ func (st *station) backlog() float64 {
 	return (st.work.mean + st.laneWork + st.debt) / st.capacity
 }
 
-func (st *station) overloaded(t *Ticket) bool {
+func (st *station) overloaded(t *Record) bool {
 	return st.demand != nil && st.backlog() > t.slack
 }
 
 // ration refuses a task that has much work ahead of it, in an overload to which its flow contributes.
-func (st *station) ration(t *Ticket, f *flow, ahead, short float64) *Refusal {
+func (st *station) ration(t *Record, f *flow, ahead, short float64) *Refusal {
 	if t.isStep || !st.overloaded(t) {
 		return nil
 	}
@@ -176,7 +176,7 @@ func (st *station) learnWait(waited, forecast float64) {
 }
 
 // makeWay dooms waiting work of lower priority, lowest first, if t could not afford to wait for it.
-func (st *station) makeWay(now int64, t *Ticket, free int, short float64) {
+func (st *station) makeWay(now int64, t *Record, free int, short float64) {
 	if len(st.levels) == 0 || st.levels[0].priority >= t.Priority {
 		return
 	}
@@ -197,7 +197,7 @@ func (st *station) makeWay(now int64, t *Ticket, free int, short float64) {
 
 // inTheWay reports whether a task that a worker has reached is doomed. If nothing of higher priority
 // still waits, as in a priority queue, there is nobody to make way for.
-func (st *station) inTheWay(t *Ticket) bool {
+func (st *station) inTheWay(t *Record) bool {
 	l := t.level
 	if l == st.levels[len(st.levels)-1] {
 		l.doomed = 0
@@ -209,7 +209,7 @@ func (st *station) inTheWay(t *Ticket) bool {
 	return true
 }
 
-func (st *station) refusal(t *Ticket, wait, allowed float64) *Refusal {
+func (st *station) refusal(t *Record, wait, allowed float64) *Refusal {
 	return &Refusal{
 		Wait: duration(wait), Allowed: duration(allowed), Run: duration(t.cost.mean),
 		RetryAfter: duration(max(st.backlog(), wait, t.cost.mean)),

@@ -1,6 +1,6 @@
 // Package task is what a pool's engine and its features share: the [Job] that passes between them,
 // the [Context] that a running task gets, and the interfaces through which each calls the other.
-// A feature sees the pool only as an [Engine], and the engine sees a feature only as an [Owner].
+// A feature sees the pool as an [Engine], and the engine sees a feature as an [Owner].
 package task
 
 import (
@@ -40,7 +40,7 @@ type Engine interface {
 	// Reschedule claims a Delayed job that is waiting and, if h accepts the change, gives its place to the
 	// new job next. Otherwise it drops j as cancelled. It reports whether next took the place, and does
 	// nothing if j has been claimed or the pool's shutdown forbids next.
-	Reschedule(j, next *Job, h Holder) bool
+	Reschedule(j, next *Job, h Handle) bool
 	// Drop ends an accepted job without running it, unless it has been claimed, and reports whether it
 	// did. It calls the Owner's Finish and user code.
 	Drop(j *Job, cause error) bool
@@ -73,7 +73,8 @@ type Engine interface {
 	Tick() <-chan struct{}
 }
 
-// Guard follows a job from Bind to its end, and can turn it away until it starts. The pool calls it.
+// Guard enforces MaxWait and shedding. It follows one job from Bind to its end, and can turn it away until
+// it starts. The pool calls it.
 type Guard interface {
 	// Admit takes the place of the pool's.
 	Admit(ctx context.Context, whenFull WhenFull) error
@@ -90,8 +91,8 @@ type Guard interface {
 	Renew(next *Job)
 }
 
-// Holder is whatever leads to a job while it waits, such as a future.
-type Holder interface {
+// Handle is whatever leads to a job while it waits, such as a future.
+type Handle interface {
 	// Replace makes it lead to next in place of j, or reports false if it has been cancelled. It runs under
 	// a lock of the pool's.
 	Replace(j, next *Job) bool
