@@ -728,3 +728,18 @@ func TestATaskThatAWaiterRunsMakesRoomInTheBacklog(t *testing.T) {
 		})
 	})
 }
+
+func TestAKeyIsNamedWithoutReadingWhatItPointsTo(t *testing.T) {
+	type account struct{ secret string }
+	pointer := &account{"which its tasks may be writing"}
+	for key, want := range map[any]string{pointer: fmt.Sprintf("%p", pointer), time.UTC: "UTC", 7: "7"} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newPool(t, 1, 1, 1)
+			lane := accepted(executor.NewKeyed[any](p, 1))(t).For(key)
+			occupy(t, lane, 1)
+			assert.Equal(t, "pool/"+want, lane.Name())
+			assert.Equal(t, want, p.Running()[0].Key)
+			assert.Equal(t, want, executor.BusiestKeys(p, 1)[0].Key)
+		})
+	}
+}

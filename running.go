@@ -16,7 +16,8 @@ import (
 type RunningTask struct {
 	// Name is its [TaskName].
 	Name string
-	// Key is its key in a [Keyed], as [fmt.Sprint] prints it, or empty.
+	// Key is its key in a [Keyed], as [fmt.Sprint] prints it, or empty. A pointer without a String
+	// method shows as its address.
 	Key string
 	// Worker is its worker's ID, as in the profiler label, or 0 if it runs on its submitter.
 	Worker int
@@ -63,7 +64,7 @@ func describeAll(seen []sighting) (tasks []RunningTask) {
 
 // KeyLoad is how many tasks a key of a [Keyed] has.
 type KeyLoad struct {
-	// Key is the key, as [fmt.Sprint] prints it.
+	// Key is the key, as in [RunningTask].
 	Key string
 	// Running and Waiting count its accepted tasks that have started and that have not.
 	Running, Waiting int

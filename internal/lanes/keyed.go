@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"time"
 
 	"github.com/executor/executor/internal/task"
@@ -149,9 +150,17 @@ func (v *keyView[K]) init(k *Keyed[K], key K) { v.set, v.home, v.keyed, v.key = 
 
 func (v *keyView[K]) is(other home) bool { return other.(*keyView[K]).key == v.key }
 
-func (v *keyView[K]) String() string { return fmt.Sprint(v.key) }
+func (v *keyView[K]) String() string { return nameOf(v.key) }
 
-func (l *keyLane[K]) String() string { return fmt.Sprint(l.key) }
+func (l *keyLane[K]) String() string { return nameOf(l.key) }
+
+// nameOf is fmt.Sprint, but follows no pointer: the key's tasks may be writing to what it points to.
+func nameOf[K comparable](key K) string {
+	if _, named := any(key).(fmt.Stringer); !named && reflect.ValueOf(key).Kind() == reflect.Pointer {
+		return fmt.Sprintf("%p", any(key))
+	}
+	return fmt.Sprint(key)
+}
 
 func (v *keyView[K]) weight() int { return max(v.keyed.weights[v.key], 1) }
 
