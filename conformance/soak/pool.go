@@ -85,7 +85,9 @@ func (r *round) makePool() (err error) {
 	maybe("failing factory", true, executor.WithFactory(factory.Func(r.prepare)))
 	maybe("panicking hook", true, executor.WithHooks(executor.Hooks{BeforeExecute: r.beforeExecute}))
 	maybe("shedding", true, executor.WithShedding())
-	maybe("watchdog", !r.busy, executor.WithWatchdog(time.Millisecond))
+	if maybe("watchdog", !r.busy, executor.WithWatchdog(time.Millisecond)) {
+		r.watched = make(chan struct{})
+	}
 	r.intercepts = maybe("interceptor", true, executor.WithInterceptor(r.intercept))
 	maybe("drop delayed", kind == "scheduled", executor.WithDropDelayedOnShutdown())
 	maybe("keep periodic", kind == "scheduled", executor.WithKeepPeriodicOnShutdown())
@@ -198,8 +200,8 @@ func (r *round) onFailure(_ executor.Task, err error) {
 	if errors.Is(err, errPanic) {
 		r.panicsReported.Add(1)
 	}
-	if errors.As(err, new(*executor.StuckError)) {
-		r.counts[stuck].Add(1)
+	if errors.As(err, new(*executor.StuckError)) && r.counts[stuck].Add(1) == 1 {
+		close(r.watched)
 	}
 }
 

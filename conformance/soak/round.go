@@ -29,7 +29,8 @@ type round struct {
 	tenants              *executor.Keyed[*limit]
 	rate                 time.Duration // of each tenant, or 0
 	intercepts, observes bool
-	unobserve            func() // the meddler's: stops an observer that comes and goes
+	watched              chan struct{} // nil without a watchdog; closed at its first report
+	unobserve            func()        // the meddler's: stops an observer that comes and goes
 
 	ceiling   atomic.Pointer[ceiling]
 	closed    atomic.Bool // a shutdown call has returned

@@ -77,7 +77,7 @@ func (s *submitter) newBurst() []*task {
 		case dice < 106:
 			t.act = yield
 		case dice < 107:
-			t.act = nap
+			t.act = stick
 		case dice < 170:
 			t.act = feed
 		case dice < 270 && i+1 < n:

@@ -24,8 +24,8 @@ const (
 	fail
 	panics
 	goexit
-	nap  // for long enough that a watchdog sees it
-	feed // gives a child to the peer's pool, and returns
+	stick // until the watchdog, if there is one, has made a report
+	feed  // gives a child to the peer's pool, and returns
 	// These make the next task in the ledger a child, and wait for it.
 	joinFuture
 	getFuture
@@ -155,8 +155,8 @@ func (t *task) perform(ctx context.Context, onWorker, mayFail bool) error {
 	switch {
 	case t.act == yield:
 		t.yield()
-	case t.act == nap:
-		time.Sleep(2 * time.Millisecond)
+	case t.act == stick && t.watched != nil:
+		<-t.watched
 	case t.act == panics:
 		if onWorker {
 			t.failed.Add(1)
