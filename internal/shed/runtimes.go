@@ -67,9 +67,9 @@ func (rt *runTimes) cost(now int64, r *Request) cost {
 	return c
 }
 
-// record learns from a run that has ended. A late one was probably cut short by its deadline, so it
+// learn takes in a run that has ended. A late one was probably cut short by its deadline, so it
 // does not lower the estimate: that would admit more tasks, and make them later still.
-func (rt *runTimes) record(now int64, t *Record, late bool) {
+func (rt *runTimes) learn(now int64, t *Record, late bool) {
 	run := float64(max(now-t.since, 0))
 	if late {
 		run = max(run, t.cost.mean)

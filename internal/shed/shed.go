@@ -404,7 +404,7 @@ func (s *Shedder) End(now int64, t *Record) {
 		if late {
 			s.lose(t, 1)
 		}
-		s.runTimes.record(now, t, late)
+		s.runTimes.learn(now, t, late)
 		*s.lastEnding(t) = ending{t.EndBy, t.slack}
 		t.state = gone
 		s.pool.running--
