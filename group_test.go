@@ -711,3 +711,18 @@ func TestGroupNamesABadTaskOption(t *testing.T) {
 		assert.ErrorContains(t, each.Wait(), want)
 	}
 }
+
+func TestAFunctionThatAnothersTimeoutStopsIsCancelledAndHasNotFailed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newPool(t, 2, 2, 1)
+		group := executor.NewGroup(bg, p)
+		for _, limit := range []time.Duration{time.Second, time.Hour} {
+			group.Go(bg, func(ctx context.Context) error {
+				<-ctx.Done()
+				return context.Cause(ctx)
+			}, executor.Timeout(limit))
+		}
+		require.ErrorIs(t, group.Wait(), context.DeadlineExceeded)
+		assert.EqualValues(t, 1, atRest(p).FailedTaskCount)
+	})
+}

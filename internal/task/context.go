@@ -216,7 +216,8 @@ func (c *Context) Interrupted(err error) bool {
 	}
 	own, ok := c.timeout()
 	first, _ := c.Deadline()
-	return !ok || first.Before(own) || context.Cause(c) != context.DeadlineExceeded //nolint:errorlint // errParentTimeout wraps it
+	return !ok || first.Before(own) || errors.Is(ended, context.Canceled) ||
+		context.Cause(c) != context.DeadlineExceeded //nolint:errorlint // errParentTimeout wraps it
 }
 
 func (c *Context) source() *Scope {
