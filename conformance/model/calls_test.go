@@ -139,35 +139,28 @@ func (s *state) prestartAll() (n int) {
 	return n
 }
 
-// remove drops the tasks that match accepts, and returns them.
-func (s *state) remove(from []id, err why, match func(id) bool) []id {
-	removed := slices.DeleteFunc(from, func(t id) bool { return !match(t) })
-	for _, t := range removed {
-		s.drop(t, err)
-	}
-	return removed
+// remove drops the queued tasks that match accepts, and returns them.
+func (s *state) remove(err why, match func(id) bool) []id {
+	return s.dropAll(slices.DeleteFunc(s.queue.ids(), func(t id) bool { return s.calledOff(t) != 0 || !match(t) }), err)
 }
 
-func anyTask(id) bool { return true }
+func (s *state) dropAll(tasks []id, err why) []id {
+	for _, t := range tasks {
+		s.drop(t, err)
+	}
+	return tasks
+}
 
 func (s *state) shutdown() {
 	s.run = max(s.run, executor.ShuttingDown)
+	s.purging = true
 	s.stir()
-	s.remove(s.queue.ids(), shutdown, func(t id) bool {
-		if s.requests[t].periodic() {
-			return !s.KeepPeriodic
-		}
-		return s.DropDelayed && !s.isDue(t)
-	})
 }
 
-// drain starts a Drain whose deadline comes before the next tick, and reports whether it dropped a task.
-func (s *state) drain() bool {
+// drain starts a Drain whose deadline comes before the next tick.
+func (s *state) drain() {
 	s.shutdown()
-	s.draining = true
-	late := s.remove(s.queue.ids(), shutdown, func(t id) bool { return !s.isDue(t) })
-	s.reports += uint64(len(late))
-	return len(late) > 0
+	s.draining, s.purgingLate, s.droppedLate = true, true, false
 }
 
 func (s *state) shutdownNow() []id {
@@ -178,7 +171,7 @@ func (s *state) shutdownNow() []id {
 			s.cancelGroup(s.requests[t].Lane, shutdown)
 		}
 	}
-	return s.remove(unstarted, shutdown, anyTask)
+	return s.dropAll(unstarted, shutdown)
 }
 
 func (s *state) stopSide() []id {
@@ -186,7 +179,7 @@ func (s *state) stopSide() []id {
 	for _, t := range s.where(inPhase(onSide)) {
 		s.interrupt(t, shutdown)
 	}
-	return s.remove(s.where(inPhase(sideQueued)), shutdown, anyTask)
+	return s.dropAll(s.where(inPhase(sideQueued)), shutdown)
 }
 
 // runOutOfTime ends a Drain.

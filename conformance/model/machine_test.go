@@ -434,7 +434,7 @@ func (m *machine) remove(t *rapid.T) {
 	match := func(n id) bool { return n != 0 && n%3 == residue }
 	got := m.rig.pool.Remove(func(task executor.Task) bool { return match(idOf(task)) })
 	m.handedBack(t, got, func(s *state) []id {
-		return s.remove(s.queue.ids(), discarded, func(n id) bool { return !m.requests[n].Bare && match(n) })
+		return s.remove(discarded, func(n id) bool { return !m.requests[n].Bare && match(n) })
 	})
 }
 
@@ -494,8 +494,8 @@ func (m *machine) drain(t *rapid.T) {
 	defer cancel()
 	result := make(chan error, 1)
 	go func() { result <- m.rig.pool.Drain(ctx) }()
-	var want why
-	m.step(t, func(s *state) { want = onlyIf(s.drain(), shutdown|timedOut) })
+	m.step(t, (*state).drain)
+	want := onlyIf(m.states[0].droppedLate, shutdown|timedOut)
 	if m.states[0].run != executor.Terminated {
 		want |= timedOut
 	}

@@ -23,6 +23,7 @@ func settle(from []state) (resting []state) {
 		m.ofWorkers()
 		m.ofSubmitters()
 		m.ofTasks()
+		m.ofShutdown()
 		m.ofLanes()
 		m.ofWaiters()
 		if from = m.next; !m.restless {
@@ -169,7 +170,7 @@ func (m *moves) ofTasks() {
 	limited := s.where(func(t *task, r *request) bool { return t.Running && t.cause == 0 && r.Timeout })
 	m.inTurn(limited, overruns, timeOut)
 	for _, t := range limited {
-		if s.requests[t].Lends && overruns(t) { // as the adder's Timeout passes too
+		if r := &s.requests[t]; (r.Lends || r.Lane.isGroup()) && overruns(t) { // before something else ends its context
 			m.must(func(s *state) { timeOut(s, t) })
 		}
 	}
@@ -189,6 +190,26 @@ func (m *moves) ofTasks() {
 	}
 	if queued := s.where(inPhase(sideQueued)); queued != nil && s.count(inPhase(onSide)) == 0 && s.calledOff(queued[0]) == 0 {
 		m.must(func(s *state) { s.start(queued[0], onSide) })
+	}
+}
+
+func (m *moves) ofShutdown() {
+	switch s := m.from; {
+	case s.purging:
+		m.must(func(s *state) {
+			s.purging = false
+			s.remove(shutdown, func(t id) bool {
+				if s.requests[t].periodic() {
+					return !s.KeepPeriodic
+				}
+				return s.DropDelayed && !s.isDue(t)
+			})
+		})
+	case s.purgingLate:
+		m.must(func(s *state) {
+			late := s.remove(shutdown, func(t id) bool { return !s.isDue(t) })
+			s.purgingLate, s.droppedLate, s.reports = false, len(late) > 0, s.reports+uint64(len(late))
+		})
 	}
 }
 

@@ -261,6 +261,8 @@ type state struct {
 	queue, blocked, gated, held line
 	lanes                       [lanes]laneState
 	observed                    bool // at some time
+	purging, purgingLate        bool // a Shutdown, and then a Drain, has yet to drop the timers that it ends
+	droppedLate                 bool // by the Drain
 	draining                    bool
 
 	outcomes          [executor.Dropped + 1]uint64
