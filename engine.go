@@ -2,7 +2,6 @@ package executor
 
 import (
 	"context"
-	"time"
 
 	"github.com/executor/executor/internal/task"
 )
@@ -142,16 +141,6 @@ func (e *engine) Attach(d task.Dependent) (detach func()) {
 		e.pins.detach(n)
 		(*Pool)(e).tryTerminate()
 	}
-}
-
-func (e *engine) Tick() <-chan struct{} {
-	if c := e.tick.Load(); c != nil && !received(*c) {
-		return *c
-	}
-	c := make(chan struct{})
-	time.AfterFunc(100*time.Millisecond, func() { close(c) })
-	e.tick.Store(&c)
-	return c
 }
 
 func (e *engine) Accepts(j *task.Job) bool { return (*Pool)(e).accepts(taskOf(j)) }

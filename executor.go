@@ -47,8 +47,7 @@ type Pool struct {
 	pins     pins
 
 	lastRefusal atomic.Pointer[saturatedError]
-	tick        atomic.Pointer[chan struct{}] // see engine.Tick
-	tooLate     atomic.Int64                  // tasks dropped because they were due after the deadline of a Drain
+	tooLate     atomic.Int64 // tasks dropped because they were due after the deadline of a Drain
 	callers     callers
 
 	mainLock sync.Mutex

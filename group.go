@@ -327,40 +327,52 @@ func (g *Group) closeIfIdle() bool {
 	return true
 }
 
-// awaitIdle waits until nothing is unfinished, or returns ErrSelfWait. To learn whether the caller is one of
-// the group's functions would double the cost of a short wait, so only a wait that lasts until a tick asks.
+// awaitIdle waits until nothing is unfinished, or returns ErrSelfWait.
 func (g *Group) awaitIdle() error {
 	g.mu.Lock()
 	if !g.closeIfIdle() && g.idle == nil {
 		g.idle = make(chan struct{})
 	}
-	idle := g.idle
+	idle, mayBeInside := g.idle, g.idle != nil && g.mayBeRunning()
 	g.mu.Unlock()
-	if idle == nil {
+	switch {
+	case idle == nil:
 		return nil
-	}
-	w := task.Wait{Ready: idle, Abort: g.engine.Tick(), Helper: (*groupHelper)(g)}
-	if g.engine.Await(context.Background(), w) == nil {
-		return nil
-	}
-	if g.callerIsInside() {
+	case mayBeInside && g.callerIsInside():
 		return ErrSelfWait
 	}
-	w.Abort = nil
-	return g.engine.Await(context.Background(), w)
+	return g.engine.Await(context.Background(), task.Wait{Ready: idle, Helper: (*groupHelper)(g)})
+}
+
+// mayBeRunning is false only if no function is running. That spares the shortest waits a look at the stack,
+// which the others make while a function works. The caller holds mu.
+func (g *Group) mayBeRunning() bool {
+	running := g.added - g.ended.Load()
+	for _, j := range g.tracked[:min(len(g.tracked), minSweep)] {
+		if !j.Claimed() {
+			running--
+		}
+	}
+	return running > 0
 }
 
 // callerIsInside reports whether the calling goroutine is in the middle of one of the group's functions.
 func (g *Group) callerIsInside() bool {
-	r := g.engine.Caller()
-	return r != nil && slices.ContainsFunc(slices.Collect(r.Jobs), func(j *task.Job) bool { return j.Shares(&g.scope) })
+	if r := g.engine.Caller(); r != nil {
+		for j := range r.Jobs {
+			if j.Shares(&g.scope) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Wait waits until every function has ended or been dropped, including those that the functions added.
 // It returns the first error, panic, refusal or drop, or with [CollectErrors] all of them. What the
 // functions did happens before Wait returns. It runs a function only as [Future.Get] would.
 //
-// From one of the group's own functions it returns [ErrSelfWait], within a tenth of a second, and the group goes on.
+// From one of the group's own functions it returns [ErrSelfWait] at once, and the group goes on.
 func (g *Group) Wait() error {
 	if err := g.check(); err != nil {
 		return err

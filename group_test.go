@@ -52,7 +52,6 @@ func TestAFunctionCannotWaitForItsOwnGroup(t *testing.T) {
 			waits.add(g.Join())
 			return ctx.Err()
 		})
-		elapse(200 * time.Millisecond)
 		assertRecorded(t, &waits, executor.ErrSelfWait, executor.ErrSelfWait)
 		assert.NoError(t, g.Wait(), "the group has gone on")
 	})

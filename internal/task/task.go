@@ -69,8 +69,6 @@ type Engine interface {
 	Sheds() bool
 	// Now reads the pool's monotonic clock, in nanoseconds. It is never 0.
 	Now() int64
-	// Tick returns a channel that closes within a tenth of a second. Callers share it, and its timer.
-	Tick() <-chan struct{}
 }
 
 // Guard enforces MaxWait and shedding. It follows one job from Bind to its end, and can turn it away until
