@@ -26,15 +26,21 @@ type Group struct {
 	groupOptions
 	engine  task.Engine
 	parent  context.Context
-	child   task.Child // the parent of the tasks that take their values from parent
-	inTask  bool       // parent is the context of one of the pool's tasks, or derives from one
-	invalid error      // a bad argument to NewGroup
-	scope   task.Scope
+	inTask  bool  // parent is the context of one of the pool's tasks, or derives from one
+	invalid error // a bad argument to NewGroup
+	scope   *groupScope
 
 	// Workers write this, at the other end from what submitters write.
 	droppedAny atomic.Bool // a task has been dropped because the context ended
 	ended      atomic.Int64
 	awaited    atomic.Int64 // written under mu: the value of ended at which the group may be idle, or 0
+}
+
+// groupScope is what a task's context refers to. It is apart from the Group, so that work which outlives the
+// group keeps neither that nor the task that made it alive.
+type groupScope struct {
+	task.Scope
+	child task.Child // the parent of the tasks that take their values from the group's context
 }
 
 const (
@@ -161,9 +167,9 @@ func (g *Group) open(ctx context.Context, backlog int) {
 	if g.engine.Sheds() {
 		g.engine = newTogether(g.engine, 0)
 	}
-	g.parent = ctx
+	g.parent, g.scope = ctx, new(groupScope)
 	g.scope.Init(task.Tie(ctx))
-	g.child.Init(ctx, &g.scope)
+	g.scope.child.Init(ctx, &g.scope.Scope)
 }
 
 // overflowing is the engine of a group that one of the pool's tasks made. It never waits for room, since
@@ -237,17 +243,17 @@ func (g *Group) start(ctx context.Context, fn func(context.Context) error, opts 
 // add submits a task that ctx lends values to, and waits for room until wait ends. If it fails, the caller
 // passes the error to t.refuse.
 func (g *Group) add(ctx, wait context.Context, t *groupTask, owner task.Owner, whenFull task.WhenFull) error {
-	flags, parent, inTask := task.SharesScope|task.NoEvict, &g.child, g.inTask && !task.IsEmpty(ctx)
+	flags, parent, inTask := task.SharesScope|task.NoEvict, &g.scope.child, g.inTask && !task.IsEmpty(ctx)
 	if !g.alwaysRun {
 		flags |= task.Tied
 	}
 	if !task.IsEmpty(ctx) && !isSame(ctx, g.parent) {
 		adder := g.engine.TaskIn(ctx)
-		if inTask = adder != nil; inTask && adder.Job().Shares(&g.scope) && g.unfinished() > 0 {
+		if inTask = adder != nil; inTask && adder.Job().Shares(&g.scope.Scope) && g.unfinished() > 0 {
 			flags |= task.AfterShutdown
 		}
 		if adder == nil || ctx != context.Context(adder) || adder.Parent() != context.Context(parent) {
-			parent = task.NewChild(ctx, &g.scope)
+			parent = task.NewChild(ctx, &g.scope.Scope)
 		}
 	}
 	if inTask && whenFull == task.WaitForRoom {
@@ -360,7 +366,7 @@ func (g *Group) mayBeRunning() bool {
 func (g *Group) callerIsInside() bool {
 	if r := g.engine.Caller(); r != nil {
 		for j := range r.Jobs {
-			if j.Shares(&g.scope) {
+			if j.Shares(&g.scope.Scope) {
 				return true
 			}
 		}
@@ -448,6 +454,7 @@ type groupTask struct {
 // end records how the task ended. The error of a dropped one is recorded only if it is news.
 func (t *groupTask) end(outcome task.Outcome, err error) {
 	g := t.group
+	t.group = nil // the task's context may outlive the group
 	if err != nil && (outcome != task.Dropped || g.scope.Failure() == nil || !g.droppedAny.Swap(true)) {
 		g.fail(err)
 	}

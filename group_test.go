@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -41,6 +42,64 @@ func TestGroupWalksATreeOnTwoWorkersWithAQueueOfOne(t *testing.T) {
 		assert.EqualValues(t, 8191, p.Stats().CompletedTaskCount)
 		assert.Zero(t, p.Stats().RejectedTaskCount)
 	})
+}
+
+func TestAJobThatResubmitsItselfFromAFanOutKeepsNoEarlierRun(t *testing.T) {
+	type function = func(context.Context) error
+	for name, fanOut := range map[string]func(context.Context, *executor.Pool, function) error{
+		"group": func(ctx context.Context, p *executor.Pool, fn function) error {
+			g := executor.NewGroup(ctx, p)
+			g.Go(ctx, fn)
+			return g.Wait()
+		},
+		"Map": func(ctx context.Context, p *executor.Pool, fn function) (err error) {
+			for _, err = range executor.Map(ctx, p, slices.Values(upTo(1)), func(ctx context.Context, i int) (int, error) { return i, fn(ctx) }) {
+				continue
+			}
+			return err
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := closing(t)(executor.NewFixed(1))
+			before, after := reachableBytes(), make(chan int64)
+			var job func(ctx context.Context, left int) error
+			job = func(ctx context.Context, left int) error {
+				if left == 0 {
+					after <- reachableBytes()
+					return nil
+				}
+				return errorOf(executor.Submit(ctx, p, withoutResult(func(ctx context.Context) error {
+					return fanOut(ctx, p, func(ctx context.Context) error { return job(ctx, left-1) })
+				})))
+			}
+			require.NoError(t, job(t.Context(), 2000))
+			assert.Less(t, <-after-before, int64(heapSlack))
+		})
+	}
+}
+
+func TestAGroupKeepsNoFinishedGroupThatItWasMadeIn(t *testing.T) {
+	const pages = 2000
+	p := closing(t)(executor.NewFixed(1))
+	before, after, groups := reachableBytes(), make(chan int64, 1), make(chan *executor.Group, 1)
+	var page func(ctx context.Context, left int)
+	page = func(ctx context.Context, left int) {
+		if left == 0 {
+			after <- reachableBytes()
+			return
+		}
+		g := executor.NewGroup(ctx, p)
+		g.Go(ctx, func(ctx context.Context) error {
+			page(ctx, left-1)
+			return nil
+		})
+		groups <- g
+	}
+	handOff(t, p, func(ctx context.Context) { page(ctx, pages) })
+	for range pages {
+		require.NoError(t, (<-groups).Wait())
+	}
+	assert.Less(t, <-after-before, int64(heapSlack))
 }
 
 func TestAFunctionCannotWaitForItsOwnGroup(t *testing.T) {
