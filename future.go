@@ -64,7 +64,7 @@ func (f *Future[T]) submit(ctx context.Context, e Executor, j *task.Job, owner t
 		return err
 	}
 	f.fn = fn
-	j.Init(owner, j.Flags|task.Tied, task.Tie(ctx))
+	j.Init(task.Tie(ctx), owner, j.Flags|task.Tied)
 	return f.core.Submit(ctx, engine, j)
 }
 

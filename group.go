@@ -260,7 +260,7 @@ func (g *Group) add(ctx, wait context.Context, t *groupTask, owner task.Owner, w
 		whenFull = task.Overflow
 	}
 	t.group = g
-	t.Init(owner, flags, parent)
+	t.Init(parent, owner, flags)
 	err := g.engine.Bind(&t.Job)
 	if g.track(&t.Job); err != nil {
 		return err

@@ -20,7 +20,7 @@ func (f *fixed) needsGuard(o *task.Options) bool { return f.shedder != nil || o.
 // executeGuarded submits an Execute task as a job.
 func (e *engine) executeGuarded(ctx context.Context, t Task) error {
 	j := new(task.Job)
-	j.Init(task.Func(t.fn), task.Rerunnable, t.ctx.Parent())
+	j.Init(t.ctx.Parent(), task.Func(t.fn), task.Rerunnable)
 	j.SetOptions(t.options())
 	j.Submitted = t.ctx.Submitted
 	if err := e.addGuard(j); err != nil {

@@ -52,7 +52,7 @@ func initHandOff(ctx context.Context, j *task.Job, fn func(context.Context), opt
 	if err := checkSubmission(ctx, fn == nil); err != nil {
 		return err
 	}
-	j.Init(task.Func(fn), task.Rerunnable, task.Values(ctx))
+	j.Init(task.Values(ctx), task.Func(fn), task.Rerunnable)
 	return describe(&j.Context, opts)
 }
 

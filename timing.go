@@ -14,14 +14,14 @@ type Outcome uint8
 // The outcomes of a task.
 const (
 	// Succeeded means that it returned no error.
-	Succeeded Outcome = iota
+	Succeeded = Outcome(task.Succeeded)
 	// Failed means that it returned an error, panicked or called Goexit.
-	Failed
+	Failed = Outcome(task.Failed)
 	// Cancelled means that its context ended as it ran, for any reason but its own Timeout, and that it
 	// returned that error.
-	Cancelled
+	Cancelled = Outcome(task.Cancelled)
 	// Dropped means that it did not run.
-	Dropped
+	Dropped = Outcome(task.Dropped)
 )
 
 // String returns the outcome in lower case.

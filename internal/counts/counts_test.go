@@ -37,7 +37,8 @@ func TestATicketComesBackByARunOnAnyShardOrByARelease(t *testing.T) {
 
 func TestAnInlineRunCountsButGivesNoTicketBack(t *testing.T) {
 	c := newCounts()
-	require.True(t, c.Take(2) && c.Take(2))
+	require.True(t, c.Take(2))
+	require.True(t, c.Take(2))
 	c.Shard(1).CompleteInline()
 	c.Shard(1).Fail()
 	c.Shard(2).Complete()

@@ -150,7 +150,7 @@ func (v *view) send(ctx context.Context, e *entry, whenFull task.WhenFull) (err 
 // lateJob is accepted until the pool is stopping, as a held job is.
 var lateJob = func() *task.Job {
 	j := new(task.Job)
-	j.Init(nil, task.AfterShutdown, nil)
+	j.Init(context.Background(), nil, task.AfterShutdown)
 	return j
 }()
 

@@ -73,7 +73,7 @@ type Series struct {
 func (s *Series) Start(ctx context.Context, e task.Engine, j *task.Job, planned int64) error {
 	s.scope.Init(task.Tie(ctx))
 	s.job, s.planned, s.wall = j, planned, j.Is(task.WallClock)
-	j.Init(s, j.Flags|task.Tied|task.SharesScope|task.Repeats, task.NewChild(ctx, &s.scope))
+	j.Init(task.NewChild(ctx, &s.scope), s, j.Flags|task.Tied|task.SharesScope|task.Repeats)
 	err := s.Future.Submit(ctx, e, j)
 	if err != nil {
 		s.scope.Finish()

@@ -173,10 +173,12 @@ func (c *Context) openScope() *Scope {
 		s = new(Scope)
 		s.Init(c.tie())
 	}
-	if deadline, ok := c.timeout(); ok && c.tie() == nil {
-		s.setDeadline(deadline, c.env.stopContextBefore(deadline))
-	} else if ok {
-		s.setDeadline(deadline, nil)
+	if deadline, ok := c.timeout(); ok {
+		var stop context.Context
+		if c.tie() == nil {
+			stop = c.env.stopContextBefore(deadline)
+		}
+		s.setDeadline(stop, deadline)
 	}
 	if c.env.add(s); !c.scope.CompareAndSwap(nil, s) {
 		c.closeScope(s)

@@ -50,7 +50,7 @@ type envState struct {
 func NewEnv(pool *Pool) *Env {
 	e := &Env{envState: &envState{pool: pool, values: context.Background()}}
 	e.plain.env, e.applied = e, e
-	e.stop.Init(nil)
+	e.stop.Init(context.Background())
 	return e
 }
 
@@ -120,7 +120,7 @@ func (e *envState) childScope() *Scope {
 			return s
 		}
 		s := new(Scope)
-		s.Init(nil)
+		s.Init(context.Background())
 		if e.add(s); !e.children.CompareAndSwap(nil, s) {
 			e.remove(s)
 		}

@@ -65,14 +65,14 @@ const (
 )
 
 // Init readies a new job. parent is from [Tie], [Values] or [Child].
-func (j *Job) Init(owner Owner, flags Flags, parent context.Context) {
+func (j *Job) Init(parent context.Context, owner Owner, flags Flags) {
 	j.Owner, j.Flags, j.job, j.parent = owner, flags, j, parent
 }
 
 // Next returns a new job like j, for another run or another due time. It takes the arguments of SetDue.
 func (j *Job) Next(at int64, wall bool) *Job {
 	next := new(Job)
-	next.Init(j.Owner, j.Flags, j.parent)
+	next.Init(j.parent, j.Owner, j.Flags)
 	next.options = j.options
 	next.SetDue(at, wall)
 	if g := j.Guard(); g != nil {

@@ -50,7 +50,7 @@ var (
 
 func endedScope(state uint32, cause error) *Scope {
 	s := new(Scope)
-	s.Init(nil)
+	s.Init(context.Background())
 	s.makeContext(s.root)
 	s.end(state, cause)
 	return s
@@ -237,7 +237,7 @@ func (s *Scope) makeContext(base context.Context) {
 
 // setDeadline gives a scope that nobody else has yet a deadline. If stop is not nil, s has nothing above
 // it, and stop is the only cause beside the deadline and plain cancellation. That saves a context.
-func (s *Scope) setDeadline(deadline time.Time, stop context.Context) {
+func (s *Scope) setDeadline(stop context.Context, deadline time.Time) {
 	s.tree.Lock()
 	defer s.tree.Unlock()
 	if stop == nil {

@@ -57,7 +57,7 @@ func assertCancelled(t *testing.T, s *task.Scope, cause error) {
 
 func TestCancelEndsWhatIsUnderAScopeWithTheFirstCause(t *testing.T) {
 	eagerAndLazy(t, func(t *testing.T, look func(*task.Scope) *task.Scope) {
-		top := look(newScope(nil))
+		top := look(newScope(context.Background()))
 		middle, sibling := look(under(top)), look(under(top))
 		bottom := look(under(middle))
 
@@ -74,7 +74,7 @@ func TestCancelEndsWhatIsUnderAScopeWithTheFirstCause(t *testing.T) {
 
 func TestFinishEndsOnlyItsOwnContextAndPassesTheRestUp(t *testing.T) {
 	eagerAndLazy(t, func(t *testing.T, look func(*task.Scope) *task.Scope) {
-		top := look(newScope(nil))
+		top := look(newScope(context.Background()))
 		middle := look(under(top))
 		before := look(under(middle))
 
@@ -127,7 +127,7 @@ func TestOnCancelHearsOfCancellationAloneAndOnce(t *testing.T) {
 }
 
 func TestAChainKeepsNoFinishedLink(t *testing.T) {
-	top := newScope(nil)
+	top := newScope(context.Background())
 	last := under(top)
 	var links []weak.Pointer[task.Scope]
 	for range 100 {
@@ -145,7 +145,7 @@ func TestAChainKeepsNoFinishedLink(t *testing.T) {
 
 func TestCancelReachesAChainThatIsGrowing(t *testing.T) {
 	for range 500 {
-		top := newScope(nil)
+		top := newScope(context.Background())
 		last := under(top)
 		var wg sync.WaitGroup
 		wg.Go(func() { top.Cancel(errFirst) })

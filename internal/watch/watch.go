@@ -49,7 +49,7 @@ func (s *Set) Add(j *task.Job) {
 
 	s.mu.Lock()
 	if j.Watch.Load() == nil {
-		j.Watch.Store(link(s.ring(from, root), &task.Watch{Job: j}))
+		j.Watch.Store(link(s.ring(root, from), &task.Watch{Job: j}))
 	}
 	s.mu.Unlock()
 	if j.Claimed() {
@@ -58,7 +58,7 @@ func (s *Set) Add(j *task.Job) {
 }
 
 // ring returns the head of a source's ring, which it makes if need be. The caller holds mu.
-func (s *Set) ring(from source, root context.Context) *task.Watch {
+func (s *Set) ring(root context.Context, from source) *task.Watch {
 	if head := s.rings[from]; head != nil {
 		return head
 	}
@@ -70,7 +70,7 @@ func (s *Set) ring(from source, root context.Context) *task.Watch {
 		unregister := context.AfterFunc(root, func() { s.fire(head) })
 		stop = func() { unregister() }
 	} else if stop = from.scope.OnCancel(func() { s.fireSoon(head) }); from.done != nil {
-		inRoot = link(s.ring(source{done: from.done}, root), &task.Watch{Ring: head})
+		inRoot = link(s.ring(root, source{done: from.done}), &task.Watch{Ring: head})
 	}
 	head.Stop = func() {
 		stop()

@@ -34,9 +34,9 @@ func inBubble(t *testing.T, test func(*testing.T, *set)) {
 	})
 }
 
-func (s *set) add(flags task.Flags, parent context.Context) *task.Job {
+func (s *set) add(parent context.Context, flags task.Flags) *task.Job {
 	j := new(task.Job)
-	j.Init(nil, flags, parent)
+	j.Init(parent, nil, flags)
 	j.Move(task.Queued)
 	s.Add(j)
 	return j
@@ -88,10 +88,10 @@ func TestTheJobsOfOneContextAreReportedTogetherAndOldestFirst(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var want []*task.Job
 		for i := range 100 {
-			want = append(want, s.add(task.Tied, context.WithValue(ctx, key{}, i)))
+			want = append(want, s.add(context.WithValue(ctx, key{}, i), task.Tied))
 			s.Add(want[0]) // again
 		}
-		s.add(task.Tied, newCounting())
+		s.add(newCounting(), task.Tied)
 		s.assertEnded(t)
 
 		cancel()
@@ -104,9 +104,9 @@ func TestTheJobsOfOneContextAreReportedTogetherAndOldestFirst(t *testing.T) {
 func TestAJobThatIsUntiedOrClaimedIsNotReported(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *set) {
 		ctx, cancel := context.WithCancel(t.Context())
-		s.add(0, ctx)
-		s.add(task.Tied, nil)
-		claimed, kept := s.add(task.Tied, ctx), s.add(task.Tied, ctx)
+		s.add(ctx, 0)
+		s.add(task.Tie(context.Background()), task.Tied)
+		claimed, kept := s.add(ctx, task.Tied), s.add(ctx, task.Tied)
 		require.True(t, claimed.Claim())
 		s.Remove(claimed)
 		s.Add(claimed)
@@ -119,10 +119,10 @@ func TestAParentThatHasEndedIsReportedAtOnce(t *testing.T) {
 	inBubble(t, func(t *testing.T, s *set) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		child := childOf(nil)
+		child := childOf(context.Background())
 		child.Scope.Cancel(context.Canceled)
 		for _, parent := range []context.Context{ctx, ctx, child, child, childOf(ctx)} {
-			s.assertEnded(t, s.add(task.Tied, parent))
+			s.assertEnded(t, s.add(parent, task.Tied))
 		}
 	})
 }
@@ -131,7 +131,7 @@ func TestAChildEndsWithItsScopesCancellationOrRootButNotItsFinish(t *testing.T) 
 	inBubble(t, func(t *testing.T, s *set) {
 		root, cancel := context.WithCancel(t.Context())
 		cancelled, finished := childOf(root), childOf(root)
-		first, second, third := s.add(task.Tied, cancelled), s.add(task.Tied, finished), s.add(task.Tied, root)
+		first, second, third := s.add(cancelled, task.Tied), s.add(finished, task.Tied), s.add(root, task.Tied)
 
 		finished.Scope.Finish()
 		s.assertEnded(t)
@@ -147,7 +147,7 @@ func TestAContextHasOneRegistrationWhichGoesWithItsLastJob(t *testing.T) {
 		root := newCounting()
 		var jobs []*task.Job
 		for range 3000 { // enough scopes that the set shrinks its map
-			jobs = append(jobs, s.add(task.Tied, root), s.add(task.Tied, childOf(root)))
+			jobs = append(jobs, s.add(root, task.Tied), s.add(childOf(root), task.Tied))
 		}
 		for _, j := range jobs {
 			require.EqualValues(t, 1, root.registered.Load())
@@ -163,7 +163,7 @@ func TestNoJobStaysWhenAddRacesAClaim(t *testing.T) {
 		root := newCounting()
 		for range 2000 {
 			j := new(task.Job)
-			j.Init(nil, task.Tied, root)
+			j.Init(root, nil, task.Tied)
 			j.Move(task.Queued)
 			var wg sync.WaitGroup
 			wg.Go(func() { s.Add(j) })
