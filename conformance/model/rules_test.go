@@ -354,9 +354,10 @@ func (s *state) interrupt(t id, cause why) {
 	}
 }
 
-// cutOff ends the context with which t was submitted.
+// cutOff ends the context with which t was submitted. As the reason for a drop, the end of the user's
+// context wins over that of a task in between.
 func (s *state) cutOff(t id, cause why) {
-	if task := &s.tasks[t]; task.cut == 0 {
+	if task := &s.tasks[t]; task.cut == 0 || cause == abandoned {
 		if task.cut = cause; s.requests[t].hasFuture() {
 			s.interrupt(t, cause)
 			s.cutChildren(t, cause) // even if t has returned

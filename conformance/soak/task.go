@@ -310,7 +310,7 @@ func (r *round) auditGroup(tasks []*task, err error, collects, mayEnd bool) {
 }
 
 func countJoined(err error) int {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only the outermost counts
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return len(joined.Unwrap())
 	}
 	if err != nil {
