@@ -117,7 +117,10 @@ func (g *guard) Await(ctx context.Context, w task.Wait) error {
 	for {
 		limited, cancel := context.WithTimeoutCause(ctx, g.nextLook(), ErrOverloaded)
 		err := g.pool.await(limited, w)
-		if cancel(); !errors.Is(err, ErrOverloaded) || ctx.Err() != nil {
+		if cancel(); !errors.Is(err, ErrOverloaded) {
+			return err
+		}
+		if err := task.ContextError(ctx); err != nil {
 			return err
 		}
 		if g.timeLeft() <= 0 {

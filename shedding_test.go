@@ -361,3 +361,22 @@ func TestEveryTaskHasOneFateUnderShedding(t *testing.T) {
 	}
 	assert.Positive(t, p.Stats().ExpiredTaskCount)
 }
+
+func TestAWaitForRoomThatEndsWithBothItsContextAndMaxWaitBlamesOne(t *testing.T) {
+	simulate(t, "at the same instant", func(t *testing.T) {
+		p := newPool(t, 1, 1, 0, executor.WithPolicy(reject.Block()))
+		occupy(t, p, 1)
+		var expired uint64
+		for range 500 {
+			ctx, cancel := context.WithCancel(bg)
+			time.AfterFunc(time.Second, cancel)
+			err := p.Execute(ctx, noop, executor.MaxWait(time.Second))
+			if errors.As(err, new(*executor.OverloadError)) {
+				expired++
+			} else {
+				require.Equal(t, context.Canceled, err)
+			}
+		}
+		assert.Equal(t, expired, p.Stats().ExpiredTaskCount)
+	})
+}
