@@ -70,7 +70,7 @@ var faults = []fault{
 	{"termination-ignores-cleanup", "Pool.tryTerminate", "p.workers.Len() == 0", "true", "cleanup-vs"},
 	{"shrink-ignores-idle-surplus", "Pool.getTask", "p.putBack(t)", "false", "bound-after-shrink"},
 	{"shutdown-ignores-held-jobs", "set.attach", "s.detach == nil", "false", "successor-vs-shutdown"},
-	{"successor-refused-after-shutdown", "engine.Push", "j.Is(task.Repeats) &&", "true ||", "successor-vs-shutdown"},
+	{"successor-refused-after-shutdown", "engine.Push", "j.Is(task.Repeats) &&", "true ||", "queued-successor"},
 
 	// A step that only a race reaches is wrong.
 	{"timeout-beats-wake-up", "Lot.remove", "l.mu.Unlock(n) <-s.wake", "l.mu.Unlock(n - 1)", "submit-vs-last-expiry"},

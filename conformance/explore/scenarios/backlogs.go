@@ -20,6 +20,16 @@ var backlogs = []scenario{
 		r.checkTerminated()
 		check(k.last.returned, "Shutdown lost a key's successor")
 	}},
+	{"queued-successor-vs-shutdown", onStoring, func(r *rig) {
+		r.start(1, 1, 1)
+		k := r.newKey(1)
+		must(k.execute(r.held))
+		must(k.execute(nothing))
+		must(r.execute(nothing)) // so that the worker cannot keep the successor for itself
+		r.race(r.open, r.pool.Shutdown)
+		r.checkTerminated()
+		check(k.last.returned, "Shutdown lost a key's successor")
+	}},
 	{"successor-vs-shutdown-now", onMain, func(r *rig) {
 		r.start(1, 1, 1)
 		r.expected = executor.ErrShutdown
