@@ -22,6 +22,9 @@ func (m *moves) ofSubmitters() {
 	for _, t := range s.where(inPhase(placing)) {
 		m.must(func(s *state) { s.place(t) })
 	}
+	for _, t := range s.where(inPhase(rejoining)) {
+		m.must(func(s *state) { s.tasks[t].phase, s.blocked = blocked, line("").with(t)+s.blocked })
+	}
 	for _, l := range []line{s.blocked, s.gated} {
 		for _, reason := range []func(id) why{
 			func(t id) why { return onlyIf(!s.welcomes(t), shutdown) },
@@ -135,7 +138,7 @@ func (s *state) place(t id) {
 		return
 	case s.grow(t, max(s.core, 1)) || s.grow(t, s.workersNeeded()):
 	case !s.isDue(t) && len(s.queue) >= s.capacity: // another was quicker
-		s.tasks[t].phase, s.blocked = blocked, line("").with(t)+s.blocked
+		s.tasks[t].phase = rejoining
 		return
 	default:
 		s.enqueue(t)

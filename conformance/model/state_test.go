@@ -167,14 +167,15 @@ type script struct {
 type phase uint8
 
 const (
-	unborn   phase = iota
-	judged         // a pool that sheds is deciding about it
-	gated          // its submitter waits for room in a lane
-	held           // accepted by a lane, and without a slot
-	arriving       // at the pool's door
-	blocked        // its submitter waits for room in the pool
-	placing        // it has been given that room, and its submitter is about to start a worker
-	waiting        // in the queue
+	unborn    phase = iota
+	judged          // a pool that sheds is deciding about it
+	gated           // its submitter waits for room in a lane
+	held            // accepted by a lane, and without a slot
+	arriving        // at the pool's door
+	blocked         // its submitter waits for room in the pool
+	placing         // it has been given that room, and its submitter is about to start a worker
+	rejoining       // another has taken that room after all, and it is on its way back to the front of the line
+	waiting         // in the queue
 	onWorker
 	inline // in the place of a task that waits
 	onCaller

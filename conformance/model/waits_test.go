@@ -174,8 +174,8 @@ func (s *state) help(t id) (steps []func(*state)) {
 		return s.helpWith(t, other)
 	}
 	for _, other := range s.where(func(_ *task, r *request) bool { return r.Lane == w.group }) {
-		more := s.helpWith(t, other)
-		if steps = append(steps, more...); more != nil && s.Slots[w.group] == 0 && !s.tasks[other].summoned {
+		steps = append(steps, s.helpWith(t, other)...)
+		if f := &s.tasks[other]; f.phase == waiting && !f.summoned && s.Slots[w.group] == 0 {
 			break // the oldest first
 		}
 	}
