@@ -22,6 +22,9 @@ func (m *moves) ofSubmitters() {
 	for _, t := range s.where(inPhase(placing)) {
 		m.must(func(s *state) { s.place(t) })
 	}
+	for _, t := range s.where(inPhase(overflowing)) {
+		m.must(func(s *state) { s.overflow(t) })
+	}
 	for _, t := range s.where(inPhase(rejoining)) {
 		m.must(func(s *state) { s.tasks[t].phase, s.blocked = blocked, line("").with(t)+s.blocked })
 	}

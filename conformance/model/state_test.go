@@ -167,15 +167,16 @@ type script struct {
 type phase uint8
 
 const (
-	unborn    phase = iota
-	judged          // a pool that sheds is deciding about it
-	gated           // its submitter waits for room in a lane
-	held            // accepted by a lane, and without a slot
-	arriving        // at the pool's door
-	blocked         // its submitter waits for room in the pool
-	placing         // it has been given that room, and its submitter is about to start a worker
-	rejoining       // another has taken that room after all, and it is on its way back to the front of the line
-	waiting         // in the queue
+	unborn      phase = iota
+	judged            // a pool that sheds is deciding about it
+	gated             // its submitter waits for room in a lane
+	held              // accepted by a lane, and without a slot
+	arriving          // at the pool's door
+	blocked           // its submitter waits for room in the pool
+	placing           // it has been given that room, and its submitter is about to start a worker
+	rejoining         // another has taken that room after all, and it is on its way back to the front of the line
+	overflowing       // a waiter has told its blocked submitter to queue it beyond the capacity
+	waiting           // in the queue
 	onWorker
 	inline // in the place of a task that waits
 	onCaller
@@ -216,7 +217,7 @@ type task struct {
 	hasSlot   bool  // in its lane
 	sheddable bool  // it has a MaxWait, and found no free worker in a pool that sheds
 	inPolicy  bool
-	summoned  bool // a waiter has told its blocked submitter to overflow
+	summoned  bool // it has been overflowing
 	host      id   // the task beneath it on its goroutine
 	guest     id   // the one above
 	due       ticks

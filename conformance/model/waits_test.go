@@ -209,14 +209,10 @@ func (s *state) helpWith(t, other id) (steps []func(*state)) {
 		})
 	}
 	switch l, phase := s.requests[other].Lane, s.tasks[other].phase; {
-	case phase == blocked: // its submitter queues it, and t may look again before or after that
-		summon := func(s *state) {
-			s.tasks[other].summoned = true
-			s.overflow(other)
-		}
-		return append(steps, summon, func(s *state) {
-			summon(s)
-			s.tasks[t].urged = false
+	case phase == blocked:
+		return append(steps, func(s *state) {
+			s.unlist(other)
+			s.tasks[other].phase, s.tasks[other].summoned = overflowing, true
 		})
 	case phase == gated && s.welcomes(other):
 		return append(steps, func(s *state) { s.hold(other) })
