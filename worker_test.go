@@ -663,3 +663,18 @@ func TestASurplusWorkerKeepsTheBoundAfterShutdownNow(t *testing.T) {
 		assertRecorded(t, failures, executor.ErrShutdown)
 	})
 }
+
+func TestABurstReachesEveryOneOfAThousandIdleWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n = 1000
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that the woken workers crowd the run queue
+		p := closing(t)(executor.NewFixed(n))
+		p.PrestartAllCoreWorkers()
+		synctest.Wait()
+		g := newGate(t)
+		for range n {
+			handOff(t, p, g.wait)
+		}
+		assert.Equal(t, n, atRest(p).ActiveCount)
+	})
+}

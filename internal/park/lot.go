@@ -2,6 +2,7 @@ package park
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/executor/executor/internal/countlock"
@@ -24,12 +25,20 @@ type Lot struct {
 	// Fair makes the Lot wake the longest sleeper first. Set it before use.
 	Fair bool
 
-	mu   countlock.Lock // counts the sleepers in line
-	line Line[struct{}] // guarded by mu
+	mu    countlock.Lock // counts the sleepers in line
+	line  Line[struct{}] // guarded by mu
+	woken atomic.Int32   // the waiters that have been taken out of line and have yet to run
 }
 
 // Occupied reports whether anybody is asleep. A waiter that is not will look again before it sleeps.
 func (l *Lot) Occupied() bool { return l.mu.Count() != 0 }
+
+// crowd is the length of a processor's run queue. A goroutine that is woken beyond that pushes others out.
+const crowd = 256
+
+// Crowded reports whether so many waiters have been woken, and have yet to run, that one more would only add
+// to the scheduler's work. A supplier may then leave an item that is behind others to them.
+func (l *Lot) Crowded() bool { return l.woken.Load() >= crowd }
 
 // Wake wakes one sleeper, if there is one. Call it after supplying. One call is enough for several
 // items, because a waiter that leaves any behind wakes the next sleeper.
@@ -52,6 +61,7 @@ func (l *Lot) wake(front bool) {
 		s = l.line.Front()
 	}
 	l.line.Remove(s)
+	l.woken.Add(1)
 	l.mu.Unlock(n - 1)
 	s.Wake()
 }
@@ -87,7 +97,10 @@ func Take[T any](ctx context.Context, l *Lot, timeout time.Duration, try func() 
 		}
 		if err = s.Sleep(ctx, timeout); err != nil {
 			l.remove(s)
-		} else if v, found = try(); !found {
+			break
+		}
+		l.woken.Add(-1)
+		if v, found = try(); !found {
 			err = ctx.Err()
 		}
 	}
@@ -122,6 +135,7 @@ func (l *Lot) remove(s *Sleeper[struct{}]) {
 	}
 	l.mu.Unlock(n)
 	<-s.wake // a supplier has taken s out of line, and is about to wake it
+	l.woken.Add(-1)
 }
 
 // leave ends the wait of a sleeper that is out of line. Its wake-up may have stood for more than it
@@ -130,7 +144,7 @@ func (l *Lot) leave(s *Sleeper[struct{}], ready func() bool) {
 	n := l.mu.Lock()
 	l.line.Release(s)
 	l.mu.Unlock(n)
-	if n > 0 && ready() {
+	if n > 0 && !l.Crowded() && ready() {
 		l.wake(true)
 	}
 }
