@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/alitto/pond/v2"
@@ -94,16 +95,30 @@ func shedders() []contender {
 // shedDeadline outlasts a trial, so that no refusal is for an ended context.
 const shedDeadline = 30 * time.Second
 
-// shedRefusals shows a pool how long its tasks take, holds its worker, and queues tasks until the
-// next would miss its deadline. That takes a few thousand, far fewer than the queue holds.
-func shedRefusals(t *trial) {
+// taughtPool returns a shedding pool that has seen a few tasks of about the same length. If the machine
+// stretched one of them, the pool would rightly doubt that the next takes any time, and would refuse nothing.
+func taughtPool() *executor.Pool {
 	const runTime, capacity = 5 * time.Millisecond, 100_000
+	for {
+		p := must(executor.NewFixed(1, executor.WithShedding(), executor.WithQueueCapacity(capacity)))
+		var runs []time.Duration
+		stop := must(p.Observe(func(timing executor.Timing) { runs = append(runs, timing.Run) }))
+		for range 4 {
+			must(must(executor.Submit(background, p, func(context.Context) (int, error) { time.Sleep(runTime); return 0, nil })).Get(background))
+		}
+		if stop(); slices.Max(runs) <= slices.Min(runs)*5/4 {
+			return p
+		}
+		p.Shutdown()
+	}
+}
+
+// shedRefusals takes a pool that knows how long its tasks take, holds its worker, and queues tasks
+// until the next would miss its deadline. That takes a few thousand, far fewer than the queue holds.
+func shedRefusals(t *trial) {
+	p := taughtPool()
 	ctx, cancel := context.WithTimeout(background, shedDeadline)
 	defer cancel()
-	p := must(executor.NewFixed(1, executor.WithShedding(), executor.WithQueueCapacity(capacity)))
-	for range 4 {
-		must(must(executor.Submit(ctx, p, func(context.Context) (int, error) { time.Sleep(runTime); return 0, nil })).Get(ctx))
-	}
 	release, nothing := holdWorker(executeOn(t, p)), func(context.Context) (int, error) { return 0, nil }
 	shed := func() bool {
 		for {

@@ -72,6 +72,13 @@ func (m *moves) endWait(t id) {
 		waited = s.lanes[task.group].Err
 	case task.group == direct && s.tasks[task.awaits].Settled:
 		waited = s.tasks[task.awaits].Err
+		// A call that drops several tasks does so one by one, and an earlier drop may end t's context.
+		if s.tasks[task.awaits].Runs == 0 && task.heedsTask && task.cause != 0 {
+			m.may(func(s *state) {
+				s.resume(t)
+				s.tasks[t].Waited = task.cause.asError()
+			})
+		}
 	case task.heedsTask && task.cause != 0:
 		waited = task.cause.asError()
 	case s.now >= task.deadline:
