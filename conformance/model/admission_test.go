@@ -56,6 +56,16 @@ func (m *moves) ofSubmitters() {
 				s.place(first)
 			}
 		})
+		for l := range lanes {
+			if s.isReady(l) && s.run < executor.Stopping && s.workers >= max(s.core, 1, s.workersNeeded()) {
+				m.may(func(s *state) { // a lane may push its next task between first's ticket and its place in the queue
+					s.unlist(first)
+					s.tasks[first].phase = placing
+					s.giveSlot(s.firstOf(s.held, l))
+					s.place(first)
+				})
+			}
+		}
 	}
 }
 
