@@ -47,8 +47,6 @@ func main() {
 		log.Fatalf("-deadline is %v and -work is %v, so no order could be placed", c.deadline, c.work)
 	}
 
-	// By default a write to a closed standard output kills the process. This makes it an error.
-	signal.Ignore(syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second signal kills the process
 	if err := serve(ctx, c); err != nil {
