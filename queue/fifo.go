@@ -83,7 +83,7 @@ func (q *fifo[T]) offer(v T, extra int, evenIfClosed bool) bool {
 	tail.at.seg.items[tail.at.i] = v
 	tail.at.i++
 	tail.count.Unlock(n + 1)
-	if q.takers.Occupied() && !(q.takers.Crowded() && q.head.count.Count() < n) {
+	if q.takers.Occupied() && (!q.takers.Crowded() || q.head.count.Count() >= n) {
 		q.takers.Wake()
 	}
 	return true
