@@ -265,7 +265,9 @@ func (p *Pool) afterEnqueue(t Task) {
 		p.queue.watchQueued(j)
 	}
 	if p.ctl.workers() < p.settings.Load().maximum {
-		p.ensureWorker()
+		if p.ensureWorker() && p.queue.overflown.Load() {
+			p.ensureWorker() // a worker that left may have missed the task that was on its way to the overflow list
+		}
 	}
 	p.stalls.Changed()
 }

@@ -101,11 +101,20 @@ func (p *Pool) workersNeeded() int {
 // ensureWorker adds a worker if the queued tasks need one, and reports whether it did. It closes the race
 // between a task's arrival and a worker's exit: each side makes its change and then calls it.
 func (p *Pool) ensureWorker() bool {
-	needed := p.workersNeeded()
-	if needed == 0 && p.ctl.workers() == 0 {
-		needed = 1
+	for p.State() < Stopping {
+		needed := p.workersNeeded()
+		if needed == 0 && p.ctl.workers() == 0 {
+			needed = 1
+		}
+		if needed == 0 || p.queue.len() == 0 {
+			break
+		}
+		if p.spawnWorker(bound(needed)) {
+			return true
+		}
+		// Somebody else has added a worker, but perhaps for a task that came after the count.
 	}
-	return needed > 0 && p.queue.len() > 0 && p.spawnWorker(bound(needed))
+	return false
 }
 
 // growForQueue follows a change of the sizes, after which the queued tasks may call for several workers.

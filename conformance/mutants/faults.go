@@ -15,7 +15,7 @@ var faults = []fault{
 	{"sleep-without-recheck", "Take", "if ready() {", "if false {", "^submit-vs-park"},
 	{"sleep-without-interrupt-check", "Sleeper.Sleep", "if err := ctx.Err(); err != nil {", "if err := ctx.Err(); false {", "core-timeout"},
 	{"gate-without-recheck", "runQueue.offer", "q.ctl.load().state() >= t.refusedFrom()", "false", "^submit-vs-shutdown-now"},
-	{"queue-without-worker-check", "Pool.afterEnqueue", "p.ensureWorker()", "", "submit-vs-last-expiry"},
+	{"queue-without-worker-check", "Pool.afterEnqueue", "if p.ensureWorker() &&", "if false &&", "submit-vs-last-expiry"},
 	{"exit-without-queue-check", "Pool.processWorkerExit", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"grow-first-without-recheck", "Pool.afterEnqueue", "p.ctl.workers() < p.settings.Load().maximum", "p.ctl.workers() == 0", "grow-first-vs-expiry"},
 	{"only-last-exit-checks-queue", "Pool.processWorkerExit", "p.ensureWorker()", "if p.ctl.workers() == 0 { p.ensureWorker() }", "grow-first-vs-expiry"},
