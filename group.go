@@ -15,25 +15,24 @@ import (
 // Group runs functions on a shared pool and waits for them, as errgroup does on goroutines of its
 // own. Saturation never fails a group, whatever the pool's policy. It is safe for concurrent use.
 type Group struct {
-	// Submitters write these.
+	// A Group fills three cache lines. Workers write the first, and what shares it is not read by Go.
+	ended      atomic.Int64
+	awaited    atomic.Int64  // written under mu: the value of ended at which the group may be idle, or 0
+	droppedAny atomic.Bool   // a task has been dropped because the context ended
+	errs       []error       // guarded by mu
+	idle       chan struct{} // guarded by mu: closed, and set to nil, when nothing is unfinished
+	_          [8]byte
+
 	mu      sync.Mutex
-	added   int64         // guarded by mu
-	tracked []*task.Job   // guarded by mu: some jobs, oldest first, among them all that have not started
-	sweepAt int           // guarded by mu: the length at which tracked is next rid of the others
-	errs    []error       // guarded by mu
-	idle    chan struct{} // guarded by mu: closed, and set to nil, when nothing is unfinished
+	added   int64       // guarded by mu
+	tracked []*task.Job // guarded by mu: some jobs, oldest first, among them all that have not started
+	sweepAt int         // guarded by mu: the length at which tracked is next rid of the others
 
 	groupOptions
 	engine  task.Engine
 	parent  context.Context
-	inTask  bool  // parent is the context of one of the pool's tasks, or derives from one
 	invalid error // a bad argument to NewGroup
 	scope   *groupScope
-
-	// Workers write this, at the other end from what submitters write.
-	droppedAny atomic.Bool // a task has been dropped because the context ended
-	ended      atomic.Int64
-	awaited    atomic.Int64 // written under mu: the value of ended at which the group may be idle, or 0
 }
 
 // groupScope is what a task's context refers to. It is apart from the Group, so that work which outlives the
@@ -57,6 +56,7 @@ type groupOptions struct {
 	collect   bool
 	unordered bool
 	alwaysRun bool
+	inTask    bool // the group's context is that of one of the pool's tasks, or derives from one
 }
 
 // Limit lets at most n of the functions be in the pool at once. n must be at least 1.
