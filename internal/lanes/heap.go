@@ -1,6 +1,10 @@
 package lanes
 
-import "container/heap"
+import (
+	"container/heap"
+
+	"github.com/executor/executor/internal/shrink"
+)
 
 // laneHeap holds lanes in the order of their positions. A lane is in one heap at most.
 type laneHeap []*lane
@@ -61,7 +65,7 @@ func (h *laneHeap) Push(x any) {
 func (h *laneHeap) Pop() any {
 	s, last := *h, len(*h)-1
 	s[last].heap = nil
-	if s[last], *h = nil, s[:last]; isSparse(last, cap(s)) {
+	if s[last], *h = nil, s[:last]; shrink.IsSparse(last, cap(s)) {
 		*h = append(laneHeap(nil), *h...)
 	}
 	return nil

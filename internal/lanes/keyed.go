@@ -3,11 +3,11 @@ package lanes
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"reflect"
 	"time"
 
+	"github.com/executor/executor/internal/shrink"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -26,20 +26,19 @@ type Keyed[K comparable] struct {
 	turns turns
 
 	// These are guarded by set.mu.
-	lanes   map[K]*lane
-	peak    int       // the most keys that lanes has held
+	lanes   shrink.Map[K, *lane]
 	weights map[K]int // those that are not 1
 }
 
 // NewKeyed returns a Keyed in front of e.
 func NewKeyed[K comparable](e task.Engine, c Config) *Keyed[K] {
-	k := &Keyed[K]{lanes: map[K]*lane{}, weights: map[K]int{}}
+	k := &Keyed[K]{weights: map[K]int{}}
 	k.set = set{Engine: e, width: c.Width, backlog: c.Backlog, turns: &k.turns, lanes: k, reject: c.Reject}
 	k.turns = turns{set: &k.set, rate: rate{int64(c.Every), int64(c.Burst)}}
 	return k
 }
 
-func (k *Keyed[K]) all(yield func(*lane) bool) { maps.Values(k.lanes)(yield) }
+func (k *Keyed[K]) all(yield func(*lane) bool) { k.lanes.Values()(yield) }
 
 // For returns the lane of a key.
 func (k *Keyed[K]) For(key K) Lane {
@@ -70,7 +69,7 @@ func (k *Keyed[K]) SetWeight(key K, weight int) {
 	if k.weights[key] = weight; weight == 1 {
 		delete(k.weights, key)
 	}
-	if l := k.lanes[key]; l != nil {
+	if l := k.lanes.Get(key); l != nil {
 		l.weight = int64(weight)
 		k.set.advance(l)
 	}
@@ -164,7 +163,7 @@ func nameOf[K comparable](key K) string {
 
 func (v *keyView[K]) weight() int { return max(v.keyed.weights[v.key], 1) }
 
-func (v *keyView[K]) find() *lane { return v.keyed.lanes[v.key] }
+func (v *keyView[K]) find() *lane { return v.keyed.lanes.Get(v.key) }
 
 func (v *keyView[K]) open() *lane {
 	if l := v.find(); l != nil {
@@ -174,17 +173,8 @@ func (v *keyView[K]) open() *lane {
 	l := &keyLane[K]{keyed: k, key: v.key}
 	l.lane.account = &l.account
 	l.account = account{key: l, weight: int64(v.weight()), usage: k.turns.now}
-	k.lanes[v.key] = &l.lane
-	k.peak = max(k.peak, len(k.lanes))
+	k.lanes.Set(v.key, &l.lane)
 	return &l.lane
 }
 
-func (l *keyLane[K]) forget() {
-	k := l.keyed
-	if delete(k.lanes, l.key); isSparse(len(k.lanes), k.peak) {
-		k.lanes, k.peak = maps.Collect(maps.All(k.lanes)), len(k.lanes)
-	}
-}
-
-// isSparse reports whether a map or slice is worth replacing, since neither ever shrinks.
-func isSparse(length, capacity int) bool { return capacity > 1024 && length < capacity/8 }
+func (l *keyLane[K]) forget() { l.keyed.lanes.Delete(l.key) }

@@ -23,13 +23,18 @@ type Job struct {
 	Watch atomic.Pointer[Watch]
 }
 
-// Watch is a link in a ring of what waits on one context or Scope. Package watch guards it.
+// Watch is what the waiting jobs of one Source have in common. Package watch uses it.
 type Watch struct {
-	Prev, Next *Watch
-	// One of these is set.
-	Job  *Job
-	Ring *Watch // the head of a Scope's ring, within the ring of its root context
-	Stop func() // in a ring's head
+	Source
+	Left    atomic.Int64 // counts the jobs that have been claimed
+	SweepAt atomic.Int64 // the value of Left at which the claimer lets go of those
+	_       [32]byte     // claimers write those, and submitters what follows
+}
+
+// Source is what ends a job's parent. Contexts that differ only in their values have the same one.
+type Source struct {
+	Done  <-chan struct{}
+	Scope *Scope
 }
 
 // Flags tell the engine what it needs to know of a job's feature.

@@ -4,52 +4,66 @@ package watch
 
 import (
 	"context"
-	"maps"
+	"slices"
 	"sync"
 
+	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/shrink"
 	"github.com/executor/executor/internal/task"
 )
 
 // Set holds tied jobs until they are claimed or their parent ends.
 type Set struct {
-	// Ended is given the jobs of a parent that has ended, oldest first, on a goroutine of its own.
+	// Ended is given the jobs of a parent that has ended, on a goroutine of its own. Those of one source
+	// come oldest first.
 	Ended func([]*task.Job)
 
-	mu    sync.Mutex
-	rings map[source]*task.Watch // guarded by mu, as are the rings: the head of each
-	peak  int                    // guarded by mu: the most that rings has held
+	mu      sync.Mutex
+	batches shrink.Map[task.Source, *batch] // guarded by mu
+	last    *batch                          // guarded by mu: the one that was used last, or nil
 
-	endedMu sync.Mutex    // is taken under a Scope's lock, which is taken under mu
-	ended   []*task.Watch // guarded by endedMu: the heads that a new goroutine is about to fire
+	endedMu sync.Mutex // is taken under a Scope's lock, which is taken under mu
+	ended   []*batch   // guarded by endedMu: those that a new goroutine is about to fire
 }
 
-// source is what ends a parent. Contexts that differ only in their values have the same one.
-type source struct {
-	done  <-chan struct{}
-	scope *task.Scope
+// batch is the jobs of one source. A job that is claimed is only counted, which needs no lock, and stays
+// until half of the jobs have been.
+type batch struct {
+	watch task.Watch
+
+	// These are guarded by the Set's mu.
+	jobs   []*task.Job
+	added  int64             // counts up as watch.Left does
+	scopes list.List[*batch] // in a context's batch, those of the scopes under it
+	root   *batch            // the one in whose scopes this is, or nil
+	node   list.Node[*batch]
+	stop   func() // nil once the batch has been closed
 }
 
-// minRings is the size below which the map is not worth shrinking.
-const minRings = 1024
-
-// Add watches j, if it is tied to something that can end. Add links j and then looks for a claim, and a
-// claimer claims it and then calls Remove, so no claimed job stays in the set.
+// Add watches j, if it is tied to something that can end. Add lists j and then looks for a claim, and a
+// claimer claims it and then calls Remove, so no claimed job keeps its source watched.
 func (s *Set) Add(j *task.Job) {
 	if !j.Is(task.Tied) || j.Parent() == nil || j.Watch.Load() != nil || j.Claimed() {
 		return
 	}
-	var from source
+	var from task.Source
 	root := j.Parent()
 	if child, ok := root.(*task.Child); ok {
-		from.scope, root = child.Scope, child.Scope.Root()
+		from.Scope, root = child.Scope, child.Scope.Root()
 	}
-	if from.done = root.Done(); from == (source{}) {
+	if from.Done = root.Done(); from == (task.Source{}) {
 		return
 	}
 
 	s.mu.Lock()
 	if j.Watch.Load() == nil {
-		j.Watch.Store(link(s.ring(root, from), &task.Watch{Job: j}))
+		if s.last == nil || s.last.watch.Source != from {
+			s.last = s.open(root, from)
+		}
+		b := s.last
+		b.jobs = append(b.jobs, j)
+		b.added++
+		j.Watch.Store(&b.watch)
 	}
 	s.mu.Unlock()
 	if j.Claimed() {
@@ -57,97 +71,111 @@ func (s *Set) Add(j *task.Job) {
 	}
 }
 
-// ring returns the head of a source's ring, which it makes if need be. The caller holds mu.
-func (s *Set) ring(root context.Context, from source) *task.Watch {
-	if head := s.rings[from]; head != nil {
-		return head
+// open returns the batch of a source, which it makes if need be. The caller holds mu.
+func (s *Set) open(root context.Context, from task.Source) *batch {
+	if b := s.batches.Get(from); b != nil {
+		return b
 	}
-	head := new(task.Watch)
-	head.Prev, head.Next = head, head
-	var stop func()
-	var inRoot *task.Watch
-	if from.scope == nil {
-		unregister := context.AfterFunc(root, func() { s.fire(head) })
-		stop = func() { unregister() }
-	} else if stop = from.scope.OnCancel(func() { s.fireSoon(head) }); from.done != nil {
-		inRoot = link(s.ring(root, source{done: from.done}), &task.Watch{Ring: head})
+	b := new(batch)
+	b.watch.Source, b.node.Value = from, b
+	if from.Scope == nil {
+		unregister := context.AfterFunc(root, func() { s.fire(b) })
+		b.stop = func() { unregister() }
+	} else if b.stop = from.Scope.OnCancel(func() { s.fireSoon(b) }); from.Done != nil {
+		b.root = s.open(root, task.Source{Done: from.Done})
+		b.root.scopes.PushBack(&b.node)
 	}
-	head.Stop = func() {
-		stop()
-		unlink(inRoot)
-		delete(s.rings, from)
-		if s.peak > minRings && len(s.rings) < s.peak/8 { // a Go map never shrinks
-			s.rings, s.peak = maps.Collect(maps.All(s.rings)), len(s.rings)
-		}
-	}
-	if s.rings == nil {
-		s.rings = map[source]*task.Watch{}
-	}
-	s.rings[from] = head
-	s.peak = max(s.peak, len(s.rings))
-	return head
+	s.batches.Set(from, b)
+	return b
 }
 
-// Remove stops watching a job that the caller has claimed.
+// Remove stops watching a job that the caller has claimed. It counts the job and then reads SweepAt; sweep does
+// so the other way round.
 func (s *Set) Remove(j *task.Job) {
 	if j.Watch.Load() != nil {
-		s.mu.Lock()
-		unlink(j.Watch.Swap(nil))
-		s.mu.Unlock()
+		s.remove(j)
 	}
 }
 
-func link(head, w *task.Watch) *task.Watch {
-	w.Prev, w.Next = head.Prev, head
-	head.Prev.Next, head.Prev = w, w
-	return w
+func (s *Set) remove(j *task.Job) {
+	w := j.Watch.Swap(nil)
+	if w == nil || w.Left.Add(1) < w.SweepAt.Load() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b := s.batches.Get(w.Source); b != nil && &b.watch == w {
+		s.sweep(b)
+	}
 }
 
-// unlink takes w, unless it is nil, out of its ring, and ends the ring with its last link. The caller holds mu.
-func unlink(w *task.Watch) {
-	if w != nil {
-		if w.Prev.Next, w.Next.Prev = w.Next, w.Prev; w.Prev == w.Next {
-			w.Next.Stop()
+// sweep lets go of the claimed jobs if that is due, and says when it next is. The caller holds mu.
+func (s *Set) sweep(b *batch) {
+	w := &b.watch
+	for left := w.Left.Load(); left >= w.SweepAt.Load(); left = w.Left.Load() {
+		b.jobs = slices.DeleteFunc(b.jobs, func(j *task.Job) bool { return j.Watch.Load() != w })
+		if shrink.IsSparse(len(b.jobs), cap(b.jobs)) {
+			b.jobs = slices.Clone(b.jobs)
 		}
+		if left == b.added {
+			s.closeIfEmpty(b)
+			return
+		}
+		w.SweepAt.Store((left + b.added + 1) / 2)
 	}
 }
 
-// fireSoon fires head on another goroutine, which it shares with the rings that end at the same time.
-func (s *Set) fireSoon(head *task.Watch) {
+// closeIfEmpty stops watching a source that has no job left, itself or in a scope. The caller holds mu.
+func (s *Set) closeIfEmpty(b *batch) {
+	if b.stop == nil || len(b.jobs)+b.scopes.Len() > 0 {
+		return
+	}
+	b.stop()
+	b.stop, s.last = nil, nil
+	if s.batches.Delete(b.watch.Source); b.root != nil {
+		b.root.scopes.Remove(&b.node)
+		s.closeIfEmpty(b.root)
+	}
+}
+
+// fireSoon fires b on another goroutine, which it shares with the batches that end at the same time.
+func (s *Set) fireSoon(b *batch) {
 	s.endedMu.Lock()
 	defer s.endedMu.Unlock()
-	if s.ended = append(s.ended, head); len(s.ended) == 1 {
+	if s.ended = append(s.ended, b); len(s.ended) == 1 {
 		go s.fireEnded()
 	}
 }
 
 func (s *Set) fireEnded() {
 	s.endedMu.Lock()
-	heads := s.ended
+	batches := s.ended
 	s.ended = nil
 	s.endedMu.Unlock()
-	s.fire(heads...)
+	s.fire(batches...)
 }
 
-func (s *Set) fire(heads ...*task.Watch) {
+func (s *Set) fire(batches ...*batch) {
 	var jobs []*task.Job
 	s.mu.Lock()
-	for _, head := range heads {
-		jobs = empty(head, jobs)
+	for _, b := range batches {
+		jobs = s.empty(b, jobs)
 	}
 	s.mu.Unlock()
 	s.Ended(jobs)
 }
 
-// empty unlinks the jobs of a ring and appends them. The caller holds mu.
-func empty(head *task.Watch, jobs []*task.Job) []*task.Job {
-	for w := head.Next; w != head; w = head.Next {
-		if w.Ring != nil {
-			jobs = empty(w.Ring, jobs)
-		} else {
-			jobs = append(jobs, w.Job)
-			unlink(w.Job.Watch.Swap(nil))
+// empty closes b and appends its waiting jobs, and those of its scopes. The caller holds mu.
+func (s *Set) empty(b *batch, jobs []*task.Job) []*task.Job {
+	for n := b.scopes.Front(); n != nil; n = b.scopes.Front() {
+		jobs = s.empty(n.Value, jobs)
+	}
+	for _, j := range b.jobs {
+		if j.Watch.CompareAndSwap(&b.watch, nil) {
+			jobs = append(jobs, j)
 		}
 	}
+	b.jobs = nil
+	s.closeIfEmpty(b)
 	return jobs
 }
