@@ -50,7 +50,7 @@ func ledgerOf(provider metric.MeterProvider) *ledger {
 		names.delegate = global
 		early, l := ownLedger(names.standIn), ownLedger(global)
 		for pool, u := range early.uses {
-			if !l.uses[pool].attached {
+			if l.uses[pool].by == nil {
 				l.uses[pool] = u
 			}
 		}
@@ -74,8 +74,8 @@ func isStandIn(provider metric.MeterProvider) bool {
 }
 
 type use struct {
-	attached bool
-	last     values // at the last detach
+	by   *claim // nil unless a pool is attached
+	last values // at the last detach
 }
 
 // values has one for each of export.Figures.
@@ -86,22 +86,26 @@ type claim struct {
 	provider metric.MeterProvider
 	pool     executor.Executor
 	carry    values // what keeps each counter from falling below the name's last value
+
+	forwarded sync.Once // follows the global provider's being set, if provider is its stand-in
+	displaced bool      // written by forwarded
+	isStandIn bool
 }
 
 func claimName(provider metric.MeterProvider, e executor.Executor) (*claim, error) {
 	if !reflect.ValueOf(provider).Comparable() {
 		return nil, fmt.Errorf("metrics: a meter provider of type %T cannot be told from another; pass a pointer to it", provider)
 	}
-	c := &claim{provider: provider, pool: e}
+	c := &claim{provider: provider, pool: e, isStandIn: isStandIn(provider)}
 	now := c.read() // Stats may run the user's OnDrop, so it is never called under the lock
 	names.Lock()
 	defer names.Unlock()
 	uses := ledgerOf(provider).uses
 	before := uses[e.Name()]
-	if before.attached {
+	if before.by != nil {
 		return nil, export.NameTaken(e.Name())
 	}
-	uses[e.Name()] = use{attached: true}
+	uses[e.Name()] = use{by: c}
 	for i, f := range export.Figures {
 		if f.Kind == export.Total {
 			c.carry[i] = max(before.last[i]-now[i], 0)
@@ -123,7 +127,28 @@ func (c *claim) release() {
 	last := c.read()
 	names.Lock()
 	defer names.Unlock()
-	ledgerOf(c.provider).uses[c.pool.Name()] = use{last: last}
+	if uses := ledgerOf(c.provider).uses; uses[c.pool.Name()].by == c {
+		uses[c.pool.Name()] = use{last: last}
+	}
+}
+
+// isDisplaced reports whether the pool must not report. That happens if it is attached to the global stand-in,
+// and a provider that had a pool of the same name is then made global. Attach could not foresee that, so
+// the error goes to OpenTelemetry's handler.
+func (c *claim) isDisplaced() bool {
+	if !c.isStandIn || otel.GetMeterProvider() == c.provider {
+		return false
+	}
+	first := false
+	c.forwarded.Do(func() {
+		names.Lock()
+		defer names.Unlock()
+		first, c.displaced = true, ledgerOf(c.provider).uses[c.pool.Name()].by != c
+	})
+	if first && c.displaced {
+		otel.Handle(export.NameTaken(c.pool.Name()))
+	}
+	return c.displaced
 }
 
 // label returns task if the provider has room for its series, and otherwise the name that tasks share.

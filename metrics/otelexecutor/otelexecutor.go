@@ -84,6 +84,9 @@ func observeFigures(meter metric.Meter, pool attribute.KeyValue, c *claim) (metr
 	}
 	attrs := metric.WithAttributes(pool)
 	return meter.RegisterCallback(func(_ context.Context, o metric.Observer) error {
+		if c.isDisplaced() {
+			return nil
+		}
 		for i, v := range c.read() {
 			o.ObserveInt64(instruments[i], min(v, maxFigure), attrs)
 		}
@@ -121,6 +124,9 @@ func recordTimings(meter metric.Meter, pool attribute.KeyValue, c *claim, config
 		}
 		opts := []metric.RecordOption{metric.WithAttributes(attrs...)} // a variadic call would allocate it each time
 		return func(wait, run time.Duration) {
+			if c.isDisplaced() {
+				return
+			}
 			waits.Record(context.Background(), wait.Seconds(), opts...)
 			if outcome != executor.Dropped {
 				runs.Record(context.Background(), run.Seconds(), opts...)
