@@ -9,7 +9,6 @@ import (
 
 	"github.com/executor/executor/internal/clock"
 	"github.com/executor/executor/internal/counts"
-	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/task"
 )
@@ -75,9 +74,9 @@ func (e *engine) judge(now int64, j *task.Job, t *shed.Record) error {
 		t.Group, size = tag.group, max(tag.group.Size, 1)
 	}
 	t.Name, t.Priority, t.Workers = j.Options().Name, j.Options().Priority, e.Maximum()
-	place := lanes.PlaceOf(j)
-	t.Lane, t.Limit, t.Weight = place.State, place.Limit, place.Weight
-	t.Rate = shed.Rate{Every: place.Every, Burst: place.Burst, NextStart: place.NextStart}
+	if owner := j.Laned(); owner != nil {
+		*t = owner.Describe(*t)
+	}
 	if deadline, ok := j.Deadline(); ok && j.Is(task.Tied) {
 		t.EndBy = int64(deadline.Sub(e.shared.Origin))
 	}
@@ -261,5 +260,7 @@ func (p *Pool) noteEnd(j *task.Job) {
 
 func (p *Pool) countLoss(j *task.Job, loss counts.Loss, n uint64) {
 	p.counts.Losses[loss].Add(n)
-	lanes.CountLoss(j, loss, n)
+	if owner := j.Laned(); owner != nil {
+		owner.CountLoss(loss, n)
+	}
 }

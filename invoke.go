@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -133,15 +134,7 @@ func (c *contender[T]) Run(ctx context.Context) error { return (*futureOwner[T])
 func (c *contender[T]) Finish(outcome task.Outcome, err error) {
 	(*futureOwner[T])(&c.Future).Finish(outcome, err)
 	c.batch.finished <- &c.Future
-	signal(c.batch.arrived)
-}
-
-// signal leaves a signal in a channel that holds one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	park.Signal(c.batch.arrived)
 }
 
 func checkBulk[T any](ctx context.Context, e Executor, fns []func(context.Context) (T, error)) (task.Engine, error) {

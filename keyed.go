@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/executor/executor/internal/lanes"
+	"github.com/executor/executor/internal/task"
 )
 
 // Keyed shares a pool between keys, such as accounts, tenants or hosts. By default the tasks of one key
@@ -123,6 +124,31 @@ func (k *Keyed[K]) Wait(ctx context.Context) error {
 		return nilArgument("context")
 	}
 	return k.lanes.Wait(ctx)
+}
+
+// KeyLoad is how many tasks a key of a [Keyed] has.
+type KeyLoad struct {
+	// Key is the key, as in [RunningTask].
+	Key string
+	// Running and Waiting count its accepted tasks that have started and that have not.
+	Running, Waiting int
+}
+
+// BusiestKeys returns the n keys with the most tasks, busiest first, over every [Keyed] on e's pool. It
+// looks at each key that has tasks, and holds up that Keyed meanwhile.
+func BusiestKeys(e Executor, n int) (loads []KeyLoad) {
+	if _, err := engineOf(e); err != nil {
+		return nil
+	}
+	p := e.root()
+	var jobs []*task.Job
+	for _, s := range p.look() {
+		jobs = append(jobs, s.ctx.Job())
+	}
+	for _, l := range lanes.Busiest(jobs, p.pins.dependents(), n) {
+		loads = append(loads, KeyLoad(l))
+	}
+	return loads
 }
 
 func (k *Keyed[K]) check(key K) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/queue"
 )
@@ -169,9 +170,6 @@ func (m *mapper[In, Out]) stop() {
 
 func (m *mapper[In, Out]) submit(v In) error {
 	g := &m.group
-	if err := m.failure(); err != nil {
-		return err
-	}
 	if len(m.unused) == 0 {
 		m.unused = make([]mapItem[In, Out], itemsPerAllocation)
 	}
@@ -337,7 +335,7 @@ func (t *mapItem[In, Out]) Finish(outcome task.Outcome, err error) {
 		m.results.Offer(t)
 	}
 	if m.asleep.Load() && m.asleep.Swap(false) {
-		signal(m.wake)
+		park.Signal(m.wake)
 		m.room.interrupt()
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/list"
 	"github.com/executor/executor/internal/task"
 	"github.com/executor/executor/reject"
@@ -29,7 +28,7 @@ func (p *Pool) reject(ctx context.Context, t Task) (err error) {
 }
 
 // rejectFromLane is reject for a job for which a key or subpool has no room.
-func (p *Pool) rejectFromLane(ctx context.Context, lane lanes.Full, j *task.Job) error {
+func (p *Pool) rejectFromLane(ctx context.Context, lane task.Full, j *task.Job) error {
 	return (&submission{pool: p, task: taskOf(j), lane: lane}).askPolicy(ctx)
 }
 
@@ -61,7 +60,7 @@ func (p *Pool) policyFor(t Task) reject.Policy {
 type submission struct {
 	pool *Pool
 	task Task
-	lane lanes.Full // nil if it is the pool that is full
+	lane task.Full // nil if it is the pool that is full
 
 	mu   sync.Mutex // lets one action decide, even if a policy uses several goroutines
 	fate fate       // guarded by mu

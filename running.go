@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/executor/executor/internal/lanes"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -60,31 +59,6 @@ func describeAll(seen []sighting) (tasks []RunningTask) {
 		tasks = append(tasks, s.describe())
 	}
 	return tasks
-}
-
-// KeyLoad is how many tasks a key of a [Keyed] has.
-type KeyLoad struct {
-	// Key is the key, as in [RunningTask].
-	Key string
-	// Running and Waiting count its accepted tasks that have started and that have not.
-	Running, Waiting int
-}
-
-// BusiestKeys returns the n keys with the most tasks, busiest first, over every [Keyed] on e's pool. It
-// looks at each key that has tasks, and holds up that Keyed meanwhile.
-func BusiestKeys(e Executor, n int) (loads []KeyLoad) {
-	if _, err := engineOf(e); err != nil {
-		return nil
-	}
-	p := e.root()
-	var jobs []*task.Job
-	for _, s := range p.look() {
-		jobs = append(jobs, s.ctx.Job())
-	}
-	for _, l := range lanes.Busiest(jobs, p.pins.dependents(), n) {
-		loads = append(loads, KeyLoad(l))
-	}
-	return loads
 }
 
 // withRunning adds the oldest of the tasks to the text of err.
@@ -221,7 +195,9 @@ func (p *Pool) read(s *activity) (c *task.Context, since int64) {
 // describe may run a key's String method.
 func (s sighting) describe() RunningTask {
 	t := RunningTask{Name: s.ctx.Options().Name, Age: s.age, Stuck: s.report()}
-	t.Key, _ = lanes.KeyOf(s.ctx.Job())
+	if owner := s.ctx.Job().Laned(); owner != nil {
+		t.Key = owner.Key()
+	}
 	if w := s.runner.worker; w != nil {
 		t.Worker = w.id
 	}

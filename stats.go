@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/executor/executor/internal/counts"
-	"github.com/executor/executor/internal/lanes"
 )
 
 // Stats is a pool's figures. They are exact when the pool is at rest; while work flows they may lag.
@@ -72,13 +71,15 @@ func (p *Pool) Stats() Stats {
 		ActiveCount:         min(max(int(p.counts.Unfinished())-queued, 0), workers),
 		QueueLen:            queued,
 		QueueCap:            p.queue.cap(),
-		HeldCount:           lanes.Held(p.pins.dependents()),
 		BlockedSubmitters:   p.blocked.len(),
 		RejectedTaskCount:   p.counts.Rejected.Load(),
 		DroppedTaskCount:    p.counts.Dropped.Load(),
 		ShedTaskCount:       p.counts.Losses[counts.Shed].Load(),
 		ExpiredTaskCount:    p.counts.Losses[counts.Expired].Load(),
 		MissedDeadlineCount: p.counts.Losses[counts.Missed].Load(),
+	}
+	for _, d := range p.pins.dependents() {
+		s.HeldCount += d.Held()
 	}
 	s.CompletedTaskCount, s.FailedTaskCount = p.counts.Runs()
 	s.TaskCount = s.CompletedTaskCount + uint64(s.ActiveCount) + uint64(s.QueueLen)

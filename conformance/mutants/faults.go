@@ -18,6 +18,7 @@ var faults = []fault{
 	{"queue-without-worker-check", "Pool.afterEnqueue", "if p.ensureWorker() &&", "if false &&", "submit-vs-last-expiry"},
 	{"exit-without-queue-check", "Pool.processWorkerExit", "p.ensureWorker()", "", "submit-vs-last-expiry"},
 	{"grow-first-without-recheck", "Pool.afterEnqueue", "p.ctl.workers() < p.settings.Load().maximum", "p.ctl.workers() == 0", "grow-first-vs-expiry"},
+	{"task-in-transit-gets-no-worker", "Pool.afterEnqueue", "p.queue.overflown.Load()", "false", "grow-first-overflow"},
 	{"only-last-exit-checks-queue", "Pool.processWorkerExit", "p.ensureWorker()", "if p.ctl.workers() == 0 { p.ensureWorker() }", "grow-first-vs-expiry"},
 	{"watchdog-stays-armed", "watchdog.stop", "w.armed.Store(false)", "", "^watchdog"},
 	{"hand-over-without-queue-check", "Pool.acquireSuccessor", "p.ensureWorker()", "", "hand-over-vs-submit"},
@@ -119,7 +120,8 @@ var faults = []fault{
 	{"held-job-unwatched", "engine.Hold", "e.queue.watched.Add(j)", "", "subpool-context-vs-hold"},
 	{"watch-without-claim-check", "Set.Add", "if j.Claimed() { s.Remove(j) }", "", "watch-vs-claim"},
 	{"claimed-job-stays-watched", "runQueue.claimJob", "q.watched.Remove(j)", "", "watch-vs-claim"},
-	{"scope-watched-without-root", "Set.ring", "from.done != nil", "false", "group-context"},
+	{"last-claimer-does-not-sweep", "Set.sweep", "(claimed + b.added + 1) / 2", "claimed + b.added", "watch-vs-claims"},
+	{"scope-watched-without-root", "Set.open", "from.Done != nil", "false", "group-context"},
 	{"watcher-without-pin", "Pool.dropEnded", "defer p.pin().unpin()", "", "^watcher"},
 
 	// A task's children.

@@ -16,35 +16,21 @@ import (
 type Core struct {
 	Engine task.Engine
 
-	job  atomic.Pointer[task.Job] // or, once settled: nil for success, or one of the stand-ins
-	rare atomic.Pointer[rare]
-}
+	job     atomic.Pointer[task.Job] // or, once settled: nil for success, failed or aborted
+	awaited atomic.Bool              // done has been made
 
-// rare is what only a future needs that fails or that somebody sleeps on.
-type rare struct {
 	mu   sync.Mutex
 	err  error         // guarded by mu
 	done chan struct{} // guarded by mu; nil once closed
 }
 
-// lock returns the rare part, locked.
-func (c *Core) lock() *rare {
-	if c.rare.Load() == nil {
-		c.rare.CompareAndSwap(nil, new(rare))
-	}
-	r := c.rare.Load()
-	r.mu.Lock()
-	return r
-}
-
 // These stand in for the job of a future that has settled with an error.
 var (
-	failed    = new(task.Job) // by the job's own end
-	cancelled = new(task.Job) // the same, and the error is context.Canceled
-	aborted   = new(task.Job) // while the job was still running, and may be writing the value
+	failed  = new(task.Job) // by the job's own end
+	aborted = new(task.Job) // while the job was still running, and may be writing the value
 )
 
-func isSettled(j *task.Job) bool { return j == nil || j == failed || j == cancelled || j == aborted }
+func isSettled(j *task.Job) bool { return j == nil || j == failed || j == aborted }
 
 // Submit makes j the future's job and hands it to e.
 func (c *Core) Submit(ctx context.Context, e task.Engine, j *task.Job) error {
@@ -64,8 +50,7 @@ func (c *Core) Submit(ctx context.Context, e task.Engine, j *task.Job) error {
 
 // Fail settles a future that was never accepted.
 func (c *Core) Fail(e task.Engine, err error) {
-	c.Engine = e
-	c.rare.Store(&rare{err: err})
+	c.Engine, c.err = e, err
 	c.job.Store(failed)
 }
 
@@ -82,42 +67,35 @@ func (c *Core) Replace(j, next *task.Job) bool { return c.job.CompareAndSwap(j, 
 
 // Settle is for the job's Owner, at the job's end. It does nothing if the future has settled.
 func (c *Core) Settle(err error) {
-	var settled *task.Job
-	if err == context.Canceled { //nolint:errorlint // any other error has to be kept
-		settled, err = cancelled, nil
-	}
 	for j := c.Job(); j != nil; j = c.Job() {
 		if err != nil {
 			c.settleWithError(j, failed, err, false)
-		} else if c.job.CompareAndSwap(j, settled) {
-			if r := c.rare.Load(); r != nil {
-				r.mu.Lock()
-				r.closeDone()
-				r.mu.Unlock()
-			}
-			return
+		} else if c.job.CompareAndSwap(j, nil) && c.awaited.Load() {
+			c.mu.Lock()
+			c.closeDone()
+			c.mu.Unlock()
 		}
 	}
 }
 
 // settleWithError reports whether it settled the future, which it does if j is still the job.
 func (c *Core) settleWithError(j, settled *task.Job, err error, cancel bool) bool {
-	r := c.lock()
-	defer r.mu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if !c.job.CompareAndSwap(j, settled) {
 		return false
 	}
-	if r.err = err; cancel {
+	if c.err = err; cancel {
 		j.Cancel(err)
 	}
-	r.closeDone()
+	c.closeDone()
 	return true
 }
 
-func (r *rare) closeDone() {
-	if r.done != nil {
-		close(r.done)
-		r.done = nil
+func (c *Core) closeDone() {
+	if c.done != nil {
+		close(c.done)
+		c.done = nil
 	}
 }
 
@@ -127,33 +105,30 @@ var closedChannel = func() chan struct{} {
 	return c
 }()
 
-// Done returns a channel that is closed when the future settles. It sets rare and then looks at the
+// Done returns a channel that is closed when the future settles. It sets awaited and then looks at the
 // job; Settle does so the other way round.
 func (c *Core) Done() <-chan struct{} {
-	r := c.lock()
-	defer r.mu.Unlock()
-	if c.Job() == nil {
-		r.closeDone()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.awaited.Store(true); c.Job() == nil {
+		c.closeDone()
 		return closedChannel
 	}
-	if r.done == nil {
-		r.done = make(chan struct{})
+	if c.done == nil {
+		c.done = make(chan struct{})
 	}
-	return r.done
+	return c.done
 }
 
 // Result returns the error of a future that has settled, and whether the task's value may be read.
 func (c *Core) Result() (hasValue bool, err error) {
 	j := c.job.Load()
-	switch j {
-	case nil:
+	if j == nil {
 		return true, nil
-	case cancelled:
-		return true, context.Canceled
 	}
-	r := c.lock()
-	defer r.mu.Unlock()
-	return j == failed, r.err
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return j == failed, c.err
 }
 
 // Get waits until the future has settled, which wins over the end of ctx.
@@ -236,7 +211,7 @@ func (c *Core) Abandon(err error) { c.abort(err, false) }
 func (c *Core) abort(err error, cancel bool) bool {
 	for j := c.Job(); j != nil; j = c.Job() {
 		if c.Engine.Drop(j, err) {
-			return c.job.Load() != aborted // or another call found the job claimed, and settled first
+			return c.job.Load() == failed // or another call found the job claimed, and settled first
 		}
 		if c.settleWithError(j, aborted, err, cancel) {
 			return true

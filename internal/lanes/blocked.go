@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/executor/executor/internal/list"
+	"github.com/executor/executor/internal/park"
 	"github.com/executor/executor/internal/task"
 )
 
@@ -70,15 +71,8 @@ func (s *set) identifyBlocked() {
 	for b := range s.blocked.All() {
 		if b.anonymous {
 			b.anonymous = false
-			b.signal()
+			park.Signal(b.released)
 		}
-	}
-}
-
-func (b *submitter) signal() {
-	select {
-	case b.released <- struct{}{}:
-	default:
 	}
 }
 
@@ -111,5 +105,5 @@ func (s *set) release(b *submitter, err error) {
 	s.blocked.Remove(&b.inSet)
 	b.entry.lane.blocked.Remove(&b.inLane)
 	b.entry, b.err = nil, err
-	b.signal()
+	park.Signal(b.released)
 }

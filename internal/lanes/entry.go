@@ -19,7 +19,7 @@ type entry struct {
 	// These are guarded by the set's lock.
 	lane      *lane
 	node      list.Node[*entry]
-	state     *shed.Lane // see PlaceOf
+	state     *shed.Lane // see Describe
 	stage     stage
 	route     route
 	contested bool  // RunInline has turned somebody away while it was tried inline

@@ -39,9 +39,9 @@ type tally struct {
 	losses   counts.Losses
 }
 
-// CountLoss counts n jobs like j as lost in each key or subpool that j was bound by.
-func CountLoss(j *task.Job, loss counts.Loss, n uint64) {
-	for e := range entriesOf(j) {
+// CountLoss is part of task.Laned.
+func (e *entry) CountLoss(loss counts.Loss, n uint64) {
+	for e := range entriesOf(e.job) {
 		if t := e.view.tally; t != nil {
 			t.losses[loss].Add(n)
 		}
@@ -93,18 +93,6 @@ func (v *view) Contains(j *task.Job) bool {
 	return e != nil && v.home.is(e.view.home)
 }
 
-// Held counts the jobs that the sets among a pool's dependents hold.
-func Held(dependents []task.Dependent) (n int) {
-	for _, d := range dependents {
-		if s, ok := d.(*set); ok {
-			s.mu.Lock()
-			n += s.held
-			s.mu.Unlock()
-		}
-	}
-	return n
-}
-
 // outermost returns j's entry in the first set that it passes of those that match, or nil.
 func outermost(j *task.Job, match func(*view) bool) (found *entry) {
 	for e := range entriesOf(j) {
@@ -115,13 +103,12 @@ func outermost(j *task.Job, match func(*view) bool) (found *entry) {
 	return found
 }
 
-// KeyOf returns the key that j, which may be nil, was submitted under. It may run a key's String method.
-func KeyOf(j *task.Job) (key string, ok bool) {
-	e := outermost(j, func(v *view) bool { return v.turns != nil })
-	if e == nil {
-		return "", false
+// Key is part of task.Laned.
+func (e *entry) Key() string {
+	if e = outermost(e.job, func(v *view) bool { return v.turns != nil }); e == nil {
+		return ""
 	}
-	return e.view.home.String(), true
+	return e.view.home.String()
 }
 
 // Load is how busy a key is.
@@ -175,22 +162,11 @@ func Busiest(running []*task.Job, dependents []task.Dependent, n int) []Load {
 	return loads
 }
 
-// Place is the key or subpool that a job was submitted to.
-type Place struct {
-	// State lasts for as long as the lane has jobs.
-	State         *shed.Lane
-	Limit, Weight int
-	// Under a rate, a job may start each Every nanoseconds, or Burst at once after a rest, and the next
-	// not before NextStart.
-	Every, Burst, NextStart int64
-}
-
-// PlaceOf returns the place of a job that has been bound, or the zero Place. It takes the set's lock, so
-// the engine may call it from Bind and Admit, but not from Hold or Push.
-func PlaceOf(j *task.Job) Place {
-	e := outermost(j, func(v *view) bool { return !v.isGroupLimit() })
-	if e == nil {
-		return Place{}
+// Describe is part of task.Laned. It gives the key or subpool that the job was submitted to, whose state
+// lasts for as long as it has jobs.
+func (e *entry) Describe(r shed.Record) shed.Record {
+	if e = outermost(e.job, func(v *view) bool { return !v.isGroupLimit() }); e == nil {
+		return r
 	}
 	v := e.view
 	v.mu.Lock()
@@ -204,11 +180,11 @@ func PlaceOf(j *task.Job) Place {
 		*state = new(shed.Lane)
 	}
 	e.state = *state
-	place := Place{State: e.state, Limit: v.Maximum(), Weight: v.home.weight()}
+	r.Lane, r.Limit, r.Weight = e.state, v.Maximum(), v.home.weight()
 	if t := v.turns; t != nil && t.rate.every > 0 {
-		if place.Every, place.Burst = t.rate.every, t.rate.burst; l != nil {
-			place.NextStart = t.rate.when(l.bucket, 1)
+		if r.Rate.Every, r.Rate.Burst = t.rate.every, t.rate.burst; l != nil {
+			r.Rate.NextStart = t.rate.when(l.bucket, 1)
 		}
 	}
-	return place
+	return r
 }

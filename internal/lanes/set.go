@@ -51,15 +51,7 @@ type set struct {
 }
 
 // Rejecter lets a policy decide about a job for which lane is full.
-type Rejecter func(ctx context.Context, lane Full, j *task.Job) error
-
-// Full is a lane that has had no room for a job. Its methods take the lock.
-type Full interface {
-	// Admit is that of task.Engine.
-	Admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) error
-	// Saturated returns an error that matches ErrSaturated and describes the lane of the named pool.
-	Saturated(pool string) error
-}
+type Rejecter func(ctx context.Context, lane task.Full, j *task.Job) error
 
 // laneTable lists the lanes of a set, under its lock.
 type laneTable interface {
@@ -73,7 +65,7 @@ type lane struct {
 	blocked  list.List[*submitter]
 	sleepers list.List[*sleeper] // one for each slot whose job sleeps on the set
 	version  uint64              // changes whenever a sleeper might have something new to run
-	state    *shed.Lane          // see PlaceOf
+	state    *shed.Lane          // see entry.Describe
 	*account                     // nil in a set of one lane
 }
 
@@ -232,6 +224,13 @@ func (s *set) OnShutdown(now bool) (jobs []*task.Job) {
 		}
 	}
 	return jobs
+}
+
+// Held is part of task.Dependent.
+func (s *set) Held() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.held
 }
 
 // OnResize is part of task.Dependent.

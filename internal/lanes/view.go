@@ -109,7 +109,7 @@ func (v *view) admit(ctx context.Context, j *task.Job, whenFull task.WhenFull) (
 	return err
 }
 
-// Saturated is part of Full.
+// Saturated is part of task.Full.
 func (v *view) Saturated(pool string) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()

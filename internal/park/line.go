@@ -39,9 +39,12 @@ type Sleeper[T any] struct {
 }
 
 // Wake ends the current Sleep, or else the next.
-func (s *Sleeper[T]) Wake() {
+func (s *Sleeper[T]) Wake() { Signal(s.wake) }
+
+// Signal leaves a value in a channel that holds one, unless it has one already.
+func Signal(c chan<- struct{}) {
 	select {
-	case s.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

@@ -222,9 +222,4 @@ func (d *Detector) check() {
 }
 
 // Nudge tells w to help.
-func (w *Waiter) Nudge() {
-	select {
-	case w.Stalled <- struct{}{}:
-	default:
-	}
-}
+func (w *Waiter) Nudge() { park.Signal(w.Stalled) }

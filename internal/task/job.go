@@ -23,11 +23,17 @@ type Job struct {
 	Watch atomic.Pointer[Watch]
 }
 
-// Watch is what the waiting jobs of one Source have in common. Package watch uses it.
+// Watch is a job's place among the waiting jobs of its Source. Package watch uses it.
 type Watch struct {
+	Job   atomic.Pointer[Job] // nil once it has been claimed
+	Tally *WatchTally
+}
+
+// WatchTally counts the claimed jobs of one Source.
+type WatchTally struct {
 	Source
-	Left    atomic.Int64 // counts the jobs that have been claimed
-	SweepAt atomic.Int64 // the value of Left at which the claimer lets go of those
+	Claimed atomic.Int64
+	SweepAt atomic.Int64 // the value of Claimed at which the claimer frees their places
 	_       [32]byte     // claimers write those, and submitters what follows
 }
 
@@ -95,6 +101,14 @@ func (j *Job) Guard() Guard {
 		return nil
 	}
 	return *j.guard
+}
+
+// Laned returns the Owner of j, which may be nil, if j passes through a lane, and otherwise nil.
+func (j *Job) Laned() (owner Laned) {
+	if j != nil {
+		owner, _ = j.Owner.(Laned)
+	}
+	return owner
 }
 
 // Is reports whether j, which may be nil, has one of the flags.

@@ -7,6 +7,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/executor/executor/internal/counts"
+	"github.com/executor/executor/internal/shed"
 	"github.com/executor/executor/internal/stacks"
 	"github.com/executor/executor/reject"
 )
@@ -89,6 +91,25 @@ type Guard interface {
 	Renew(next *Job)
 }
 
+// Laned is the Owner of a job that passes through a lane, such as a key or a subpool. It is all that the pool's
+// reports and shedding know of lanes.
+type Laned interface {
+	// Key returns the key that the job was submitted under, or "". It may run a key's String method.
+	Key() string
+	// Describe returns r with the lane of a job that is being bound.
+	Describe(r shed.Record) shed.Record
+	// CountLoss counts n jobs like this one as lost in each of its lanes.
+	CountLoss(loss counts.Loss, n uint64)
+}
+
+// Full is a lane that has had no room for a job, as a rejection policy acts on it.
+type Full interface {
+	// Admit is that of Engine.
+	Admit(ctx context.Context, j *Job, whenFull WhenFull) error
+	// Saturated returns an error that matches ErrSaturated and describes the lane of the named pool.
+	Saturated(pool string) error
+}
+
 // Handle is whatever leads to a job while it waits, such as a future.
 type Handle interface {
 	// Replace makes it lead to next in place of j, or reports false if it has been cancelled. It runs under
@@ -114,6 +135,8 @@ type Dependent interface {
 	OnShutdown(now bool) []*Job
 	// OnResize follows a change of the engine's Maximum.
 	OnResize()
+	// Held returns the number of jobs that it holds back.
+	Held() int
 }
 
 // Wait describes a sleep on the pool. The pool has stalled when all its workers are in such a sleep.

@@ -26,14 +26,15 @@ type Set struct {
 	ended   []*batch   // guarded by endedMu: those that a new goroutine is about to fire
 }
 
-// batch is the jobs of one source. A job that is claimed is only counted, which needs no lock, and stays
-// until half of the jobs have been.
+// batch is the jobs of one source. Whoever claims one empties its place and counts it, which needs no lock.
+// The places are freed once half of them are empty.
 type batch struct {
-	watch task.Watch
+	tally task.WatchTally
 
 	// These are guarded by the Set's mu.
-	jobs   []*task.Job
-	added  int64             // counts up as watch.Left does
+	places []*task.Watch
+	unused []task.Watch
+	added  int64
 	scopes list.List[*batch] // in a context's batch, those of the scopes under it
 	root   *batch            // the one in whose scopes this is, or nil
 	node   list.Node[*batch]
@@ -57,18 +58,29 @@ func (s *Set) Add(j *task.Job) {
 
 	s.mu.Lock()
 	if j.Watch.Load() == nil {
-		if s.last == nil || s.last.watch.Source != from {
+		if s.last == nil || s.last.tally.Source != from {
 			s.last = s.open(root, from)
 		}
-		b := s.last
-		b.jobs = append(b.jobs, j)
-		b.added++
-		j.Watch.Store(&b.watch)
+		s.last.add(j)
 	}
 	s.mu.Unlock()
 	if j.Claimed() {
 		s.Remove(j)
 	}
+}
+
+// placesPerAllocation spreads the cost of an allocation in a large batch.
+const placesPerAllocation = 32
+
+func (b *batch) add(j *task.Job) {
+	if len(b.unused) == 0 {
+		b.unused = make([]task.Watch, min(b.added+1, placesPerAllocation))
+	}
+	w := &b.unused[0]
+	w.Tally, b.unused, b.places = &b.tally, b.unused[1:], append(b.places, w)
+	b.added++
+	w.Job.Store(j)
+	j.Watch.Store(w)
 }
 
 // open returns the batch of a source, which it makes if need be. The caller holds mu.
@@ -77,7 +89,7 @@ func (s *Set) open(root context.Context, from task.Source) *batch {
 		return b
 	}
 	b := new(batch)
-	b.watch.Source, b.node.Value = from, b
+	b.tally.Source, b.node.Value = from, b
 	if from.Scope == nil {
 		unregister := context.AfterFunc(root, func() { s.fire(b) })
 		b.stop = func() { unregister() }
@@ -89,8 +101,7 @@ func (s *Set) open(root context.Context, from task.Source) *batch {
 	return b
 }
 
-// Remove stops watching a job that the caller has claimed. It counts the job and then reads SweepAt; sweep does
-// so the other way round.
+// Remove stops watching a job that the caller has claimed.
 func (s *Set) Remove(j *task.Job) {
 	if j.Watch.Load() != nil {
 		s.remove(j)
@@ -99,40 +110,40 @@ func (s *Set) Remove(j *task.Job) {
 
 func (s *Set) remove(j *task.Job) {
 	w := j.Watch.Swap(nil)
-	if w == nil || w.Left.Add(1) < w.SweepAt.Load() {
+	if w == nil {
 		return
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if b := s.batches.Get(w.Source); b != nil && &b.watch == w {
-		s.sweep(b)
+	w.Job.Store(nil)
+	if t := w.Tally; t.Claimed.Add(1) >= t.SweepAt.Load() {
+		s.sweep(t)
 	}
 }
 
-// sweep lets go of the claimed jobs if that is due, and says when it next is. The caller holds mu.
-func (s *Set) sweep(b *batch) {
-	w := &b.watch
-	for left := w.Left.Load(); left >= w.SweepAt.Load(); left = w.Left.Load() {
-		b.jobs = slices.DeleteFunc(b.jobs, func(j *task.Job) bool { return j.Watch.Load() != w })
-		if shrink.IsSparse(len(b.jobs), cap(b.jobs)) {
-			b.jobs = slices.Clone(b.jobs)
-		}
-		if left == b.added {
-			s.closeIfEmpty(b)
-			return
-		}
-		w.SweepAt.Store((left + b.added + 1) / 2)
+// sweep frees the empty places, and says when to do so next. SweepAt only rises, so a claimer that reads an
+// old value misses no sweep.
+func (s *Set) sweep(t *task.WatchTally) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	b, claimed := s.batches.Get(t.Source), t.Claimed.Load()
+	if b == nil || &b.tally != t || claimed < t.SweepAt.Load() {
+		return
 	}
+	b.places = slices.DeleteFunc(b.places, func(w *task.Watch) bool { return w.Job.Load() == nil })
+	if shrink.IsSparse(len(b.places), cap(b.places)) {
+		b.places = slices.Clone(b.places)
+	}
+	t.SweepAt.Store((claimed + b.added + 1) / 2)
+	s.closeIfEmpty(b)
 }
 
 // closeIfEmpty stops watching a source that has no job left, itself or in a scope. The caller holds mu.
 func (s *Set) closeIfEmpty(b *batch) {
-	if b.stop == nil || len(b.jobs)+b.scopes.Len() > 0 {
+	if b.stop == nil || len(b.places)+b.scopes.Len() > 0 {
 		return
 	}
 	b.stop()
 	b.stop, s.last = nil, nil
-	if s.batches.Delete(b.watch.Source); b.root != nil {
+	if s.batches.Delete(b.tally.Source); b.root != nil {
 		b.root.scopes.Remove(&b.node)
 		s.closeIfEmpty(b.root)
 	}
@@ -170,12 +181,12 @@ func (s *Set) empty(b *batch, jobs []*task.Job) []*task.Job {
 	for n := b.scopes.Front(); n != nil; n = b.scopes.Front() {
 		jobs = s.empty(n.Value, jobs)
 	}
-	for _, j := range b.jobs {
-		if j.Watch.CompareAndSwap(&b.watch, nil) {
+	for _, w := range b.places {
+		if j := w.Job.Swap(nil); j != nil && j.Watch.CompareAndSwap(w, nil) {
 			jobs = append(jobs, j)
 		}
 	}
-	b.jobs = nil
+	b.places = nil
 	s.closeIfEmpty(b)
 	return jobs
 }

@@ -3,10 +3,13 @@ package watch_test
 import (
 	"context"
 	"errors"
+	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -174,5 +177,27 @@ func TestNoJobStaysWhenAddRacesAClaim(t *testing.T) {
 			wg.Wait()
 			require.Zero(t, root.registered.Load())
 		}
+	})
+}
+
+func TestClaimedJobsAreLetGoOfWhileOthersOfTheirContextWait(t *testing.T) {
+	inBubble(t, func(t *testing.T, s *set) {
+		const waiting = 300
+		ctx, cancel := context.WithCancel(t.Context())
+		var want []*task.Job
+		for range waiting {
+			want = append(want, s.add(ctx, task.Tied))
+		}
+		var claimed []weak.Pointer[task.Job]
+		for range 1000 {
+			j := s.add(ctx, task.Tied)
+			require.True(t, j.Claim())
+			s.Remove(j)
+			claimed = append(claimed, weak.Make(j))
+		}
+		runtime.GC()
+		assert.Empty(t, slices.DeleteFunc(claimed, func(j weak.Pointer[task.Job]) bool { return j.Value() == nil }))
+		cancel()
+		s.assertEnded(t, want...)
 	})
 }

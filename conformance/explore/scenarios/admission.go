@@ -123,6 +123,16 @@ var admission = []scenario{
 		advance()
 		r.race(r.executing(r.held))
 	}},
+	{"grow-first-overflow-vs-expiry", []queueKind{custom}, func(r *rig) {
+		r.startGrowFirst(0, 3, 1)
+		r.idle(3)
+		r.occupy(1)
+		advance()
+		r.race(func() {
+			r.executing(r.held)()
+			r.executing(r.held)()
+		})
+	}},
 	{"grow-first-vs-cancel", onLinked, func(r *rig) {
 		r.startGrowFirst(1, 2, 2)
 		r.idle(1)

@@ -51,6 +51,13 @@ var watching = []scenario{
 		r.occupy(1)
 		r.race(r.open, func() { r.child(endless()) })
 	}},
+	{"watch-vs-claims", onLinked, func(r *rig) {
+		r.start(1, 1, 2)
+		r.occupy(1)
+		ctx := endless()
+		first, second := r.child(ctx), r.child(ctx)
+		r.race(func() { first.cancel() }, func() { second.cancel() })
+	}},
 	{"watcher-vs-shutdown", onLinked, func(r *rig) {
 		r.start(1, 1, 1)
 		r.occupy(1)
