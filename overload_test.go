@@ -363,7 +363,7 @@ func TestSheddingKeepsGoodputWhenAllTenantsOverload(t *testing.T) {
 
 func TestSheddingKeepsTheTenantsShares(t *testing.T) {
 	if testing.Short() {
-		t.Skip("sends 100,000 requests")
+		t.Skip("sends 400,000 requests")
 	}
 	simulate(t, "weights 1, 1 and 3", func(t *testing.T) {
 		keyed := tenants(t, sheddingPool(t, simWorkers))
@@ -375,11 +375,12 @@ func TestSheddingKeepsTheTenantsShares(t *testing.T) {
 			s := traffic{"", load.Fixed(run), 1, bySubmit(always())}.at(keyed.For(key), 1, 0, 5*deadline)
 			s.Deadline = deadline
 			warmUp = append(warmUp, s)
-			s.From, s.To = s.To, simLength(30*time.Second)
+			s.From, s.To = s.To, simLength(2*time.Minute)
 			sources = append(sources, s)
 		}
 		for key, r := range load.Run(1, append(sources, warmUp...)...)[:len(weights)] {
-			assert.InEpsilon(t, simWorkers*weights[key]/5, r.Useful, 0.1, "key %d: %+v", key, r)
+			assert.InEpsilon(t, simWorkers*weights[key]/5, r.Useful, 0.05, "key %d: %+v", key, r)
+			assert.Zero(t, r.Missed, "key %d", key)
 		}
 	})
 }

@@ -239,6 +239,9 @@ func (s *Shedder) judge(now int64, t *Record, others float64, inHome, inPool *fl
 		// While the lane gets through its work, each other lane gets through its share.
 		turns := max(s.laneWeight+float64(t.Weight)-t.Lane.weight, 1) / float64(t.Weight)
 		before := min(s.pool.laneWork, (ahead.mean+t.cost.mean)*turns-t.cost.mean)
+		if home.running > 0 && float64(home.running+home.waiting+1)*turns <= s.pool.capacity {
+			before = 0 // a lane that lacks its share of the workers gets the next free one, however long its tasks are
+		}
 		if refusal := s.pool.ration(t, inPool, before, short); refusal != nil {
 			return refusal
 		}
