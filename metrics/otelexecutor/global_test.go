@@ -17,8 +17,10 @@ import (
 	"github.com/executor/executor/metrics/otelexecutor"
 )
 
-func TestTwoPoolsOfOneNameAreNotAddedUpWhenTheirProvidersBecomeOne(t *testing.T) {
-	if os.Getenv("FRESH_PROCESS") == "" { // the global provider can be set for the first time only once
+// inFreshProcess runs test in a process of its own, since the global provider can be set for the first time
+// only once. errs is what OpenTelemetry's handler has been given.
+func inFreshProcess(t *testing.T, test func(errs *[]error)) {
+	if os.Getenv("FRESH_PROCESS") == "" {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		cmd.Env = append(os.Environ(), "FRESH_PROCESS=1")
 		out, err := cmd.CombinedOutput()
@@ -27,36 +29,75 @@ func TestTwoPoolsOfOneNameAreNotAddedUpWhenTheirProvidersBecomeOne(t *testing.T)
 	}
 	var errs []error
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { errs = append(errs, err) }))
-	attach := func(provider metric.MeterProvider, workers int) (*executor.Pool, func()) {
-		p, err := executor.NewFixed(workers, executor.WithName("p"))
-		require.NoError(t, err)
-		detach, err := otelexecutor.Attach(provider, p)
-		require.NoError(t, err)
-		return p, detach
-	}
-	reader := sdkmetric.NewManualReader()
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))
-	displaced, detachDisplaced := attach(otel.GetMeterProvider(), 1)
-	kept, detachKept := attach(provider, 2)
-	defer detachKept()
+	test(&errs)
+}
 
-	otel.SetMeterProvider(provider)
-	for _, p := range []*executor.Pool{displaced, kept} {
+// attach attaches a new pool named "p".
+func attach(t *testing.T, provider metric.MeterProvider) (_ *executor.Pool, detach func()) {
+	p, err := executor.NewFixed(1, executor.WithName("p"))
+	require.NoError(t, err)
+	detach, err = otelexecutor.Attach(provider, p)
+	require.NoError(t, err)
+	t.Cleanup(detach)
+	return p, detach
+}
+
+func runOneTaskOnEach(t *testing.T, pools ...*executor.Pool) {
+	for _, p := range pools {
 		require.NoError(t, p.Execute(t.Context(), func(context.Context) {}))
 		require.NoError(t, p.Close())
 	}
-	var collected metricdata.ResourceMetrics
-	require.NoError(t, reader.Collect(t.Context(), &collected))
-	data := map[string]metricdata.Aggregation{}
-	for _, m := range collected.ScopeMetrics[0].Metrics {
-		data[m.Name] = m.Data
-	}
-	assert.EqualValues(t, 1, data["executor.task.completed"].(metricdata.Sum[int64]).DataPoints[0].Value)
-	assert.EqualValues(t, 1, data["executor.task.run.duration"].(metricdata.Histogram[float64]).DataPoints[0].Count)
-	require.Len(t, errs, 1)
-	require.ErrorContains(t, errs[0], `"p" is already attached`)
+}
 
-	detachDisplaced()
-	_, err := otelexecutor.Attach(provider, displaced)
-	assert.ErrorContains(t, err, "already attached", "the name is still the other pool's")
+// newProvider returns a provider, and a function that checks that it has counted and timed one task.
+func newProvider(t *testing.T) (_ metric.MeterProvider, assertOneTask func()) {
+	reader := sdkmetric.NewManualReader()
+	return sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), func() {
+		var collected metricdata.ResourceMetrics
+		require.NoError(t, reader.Collect(t.Context(), &collected))
+		require.Len(t, collected.ScopeMetrics, 1)
+		data := map[string]metricdata.Aggregation{}
+		for _, m := range collected.ScopeMetrics[0].Metrics {
+			data[m.Name] = m.Data
+		}
+		assert.EqualValues(t, 1, data["executor.task.completed"].(metricdata.Sum[int64]).DataPoints[0].Value)
+		assert.EqualValues(t, 1, data["executor.task.run.duration"].(metricdata.Histogram[float64]).DataPoints[0].Count)
+	}
+}
+
+func TestTwoPoolsOfOneNameAreNotAddedUpWhenTheirProvidersBecomeOne(t *testing.T) {
+	inFreshProcess(t, func(errs *[]error) {
+		standIn := otel.GetMeterProvider()
+		provider, assertOneTask := newProvider(t)
+		displaced, detach := attach(t, standIn)
+		kept, _ := attach(t, provider)
+
+		otel.SetMeterProvider(provider)
+		runOneTaskOnEach(t, displaced, kept)
+		assertOneTask()
+		otel.SetMeterProvider(standIn) // which goes on forwarding
+		assertOneTask()
+		require.Len(t, *errs, 1)
+		require.ErrorContains(t, (*errs)[0], `"p" is already attached`)
+
+		detach()
+		_, err := otelexecutor.Attach(provider, displaced)
+		assert.ErrorContains(t, err, "already attached", "the name is still the other pool's")
+	})
+}
+
+func TestAPoolOnTheStandInHasNoRivalInALaterGlobalProvider(t *testing.T) {
+	inFreshProcess(t, func(errs *[]error) {
+		first, assertOneInFirst := newProvider(t)
+		second, assertOneInSecond := newProvider(t)
+		early, _ := attach(t, otel.GetMeterProvider())
+		other, _ := attach(t, second)
+
+		otel.SetMeterProvider(first)
+		otel.SetMeterProvider(second)
+		runOneTaskOnEach(t, early, other)
+		assertOneInFirst()
+		assertOneInSecond()
+		assert.Empty(t, *errs)
+	})
 }

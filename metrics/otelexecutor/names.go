@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
@@ -88,7 +89,7 @@ type claim struct {
 	carry    values // what keeps each counter from falling below the name's last value
 
 	forwarded sync.Once // follows the global provider's being set, if provider is its stand-in
-	displaced bool      // written by forwarded
+	displaced atomic.Bool
 	isStandIn bool
 }
 
@@ -124,6 +125,7 @@ func (c *claim) read() values {
 }
 
 func (c *claim) release() {
+	c.forwarded.Do(func() {}) // an observer may outlast the detach, and must then find no rival
 	last := c.read()
 	names.Lock()
 	defer names.Unlock()
@@ -136,19 +138,34 @@ func (c *claim) release() {
 // and a provider that had a pool of the same name is then made global. Attach could not foresee that, so
 // the error goes to OpenTelemetry's handler.
 func (c *claim) isDisplaced() bool {
-	if !c.isStandIn || otel.GetMeterProvider() == c.provider {
+	if c.isStandIn && otel.GetMeterProvider() != c.provider {
+		first := false
+		c.forwarded.Do(func() {
+			first = c.hasRival()
+			c.displaced.Store(first)
+		})
+		if first {
+			otel.Handle(export.NameTaken(c.pool.Name()))
+		}
+	}
+	return c.displaced.Load()
+}
+
+// hasRival reports whether the provider that the stand-in forwards to has another pool of c's name. The ledger
+// takes that provider to be the global one, which is wrong if that has been set twice, so the meters must match too.
+func (c *claim) hasRival() bool {
+	names.Lock()
+	uses := ledgerOf(c.provider).uses
+	rival := uses[c.pool.Name()].by
+	if rival == nil { // it has been detached since
+		uses[c.pool.Name()] = use{by: c}
+	}
+	names.Unlock()
+	if rival == nil || rival == c {
 		return false
 	}
-	first := false
-	c.forwarded.Do(func() {
-		names.Lock()
-		defer names.Unlock()
-		first, c.displaced = true, ledgerOf(c.provider).uses[c.pool.Name()].by != c
-	})
-	if first && c.displaced {
-		otel.Handle(export.NameTaken(c.pool.Name()))
-	}
-	return c.displaced
+	meter := c.provider.Meter(scope)
+	return reflect.ValueOf(meter).Comparable() && meter == rival.provider.Meter(scope)
 }
 
 // label returns task if the provider has room for its series, and otherwise the name that tasks share.
