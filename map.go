@@ -135,6 +135,7 @@ func (m *mapper[In, Out]) receive(in <-chan In) iter.Seq[In] {
 			case v, open = <-in:
 				received = true
 			case <-m.wake:
+			case <-m.group.parent.Done():
 			case <-m.group.scope.Context().Done():
 			case <-interrupt:
 				return false
@@ -181,7 +182,7 @@ func (m *mapper[In, Out]) submit(v In) error {
 	if interrupted := m.room.release(); err != nil {
 		item.refuse(nil) // the calls before it go on
 		if interrupted && errors.Is(err, context.Canceled) {
-			return errResultReady
+			err = errResultReady
 		}
 		return cmp.Or(m.failure(), err)
 	}
@@ -191,10 +192,11 @@ func (m *mapper[In, Out]) submit(v In) error {
 	return nil
 }
 
-// failure returns why the group's context has ended, or nil.
+// failure returns why the caller's context or the group's has ended, or nil. It asks both: the group's ends a
+// moment after the caller's, and not at all if that belongs to a task that has returned.
 func (m *mapper[In, Out]) failure() error {
 	g := &m.group
-	if g.scope.Err() == nil {
+	if g.parent.Err() == nil && g.scope.Err() == nil {
 		return nil
 	}
 	return cmp.Or(task.ContextError(g.parent), context.Cause(g.scope.Context()))
@@ -215,7 +217,7 @@ func (m *mapper[In, Out]) deliver(keep int) bool {
 		item := m.line[0]
 		m.line[0], m.line = nil, m.line[1:]
 		m.pending--
-		if item.err != nil && (!m.group.collect || m.group.scope.Err() != nil) {
+		if item.err != nil && (!m.group.collect || m.failure() != nil) {
 			return m.abort(cmp.Or(m.failure(), item.err))
 		}
 		if m.over = !m.yield(item.surrender()); m.over {

@@ -31,6 +31,8 @@ var faults = []fault{
 	{"free-without-line-check", "run.finish", "p.capacityChanged()", "", "^block-vs"},
 	{"first-task-overtakes-queue", "Pool.startWorker", "!p.queue.isEmpty()", "false", "single-keeps-order"},
 	{"held-job-without-state-check", "view.admit", "case !v.Accepts(j):", "case false:", "key-vs-key"},
+	{"map-asks-only-its-group", "mapper.failure", "g.parent.Err() == nil &&", "", "^map-vs-return"},
+	{"map-chan-ignores-its-context", "mapper.receive", "case <-m.group.parent.Done():", "", "^map-chan-vs-return"},
 	{"map-sleeps-without-recheck", "mapper.wantWake", "return m.ready()", "return false", "^map-"},
 
 	// A wake-up is lost, or not passed on.

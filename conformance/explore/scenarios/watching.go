@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/executor/executor"
+	"github.com/executor/executor/conformance/explore/sched"
 )
 
 var errTask = errors.New("the task failed")
@@ -134,6 +136,20 @@ var watching = []scenario{
 		})
 		check(r.racers == 0, "a quiet input holds back a result")
 	}},
+	{"map-vs-return-of-its-task", onLinked, func(r *rig) {
+		ctx := r.lendContext()
+		tasks := []*task{r.newTask(nothing)}
+		r.race(r.open, func() {
+			oneOf(checkMapped(executor.Map(ctx, r.pool, slices.Values(tasks), callTask), tasks), nil, context.Canceled)
+		})
+	}},
+	{"map-chan-vs-return-of-its-task", onLinked, func(r *rig) {
+		ctx := r.lendContext()
+		r.race(r.open, func() {
+			oneOf(checkMapped(executor.MapChan(ctx, r.pool, make(chan *task), callTask), nil), context.Canceled)
+		})
+		check(r.racers == 0, "MapChan waits for its input after its context has ended")
+	}},
 	{"nested-map-chan-vs-input", onLinked, func(r *rig) {
 		r.start(1, 1, 1)
 		r.bulk = true
@@ -143,6 +159,18 @@ var watching = []scenario{
 		check(t.returned, "MapChan in a task waits for its input while its item has no worker")
 		close(in)
 	}},
+}
+
+// lendContext starts a pool, and returns the context of a task that holds its only worker until the gate opens.
+func (r *rig) lendContext() (lent context.Context) {
+	r.start(1, 1, 1)
+	r.bulk = true
+	r.submitted(background, func(ctx context.Context) {
+		lent = ctx
+		r.held(ctx)
+	})
+	sched.Settle()
+	return lent
 }
 
 // raceThenCancel races a submission against the rivals. It then ends the submission's context, and checks
