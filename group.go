@@ -268,10 +268,7 @@ func (g *Group) add(ctx, wait context.Context, t *groupTask, owner task.Owner, w
 	if err := g.scope.Failure(); err != nil && !g.alwaysRun {
 		return err
 	}
-	if err = g.engine.Admit(wait, &t.Job, whenFull); err != nil && errors.Is(err, task.ErrAborted) {
-		return g.scope.Failure()
-	}
-	return err
+	return g.engine.Admit(wait, &t.Job, whenFull)
 }
 
 // isSame is a == b, but false for contexts of a type that might not be comparable.

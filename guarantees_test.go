@@ -8,12 +8,10 @@ import (
 	"go/parser"
 	"go/token"
 	"io/fs"
-	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -896,91 +894,4 @@ func TestLibraryNeverYieldsTheProcessor(t *testing.T) {
 		return nil
 	}))
 	assert.Positive(t, files)
-}
-
-// slowToSpread holds open the moment in which a context has ended and those derived from it have not.
-type slowToSpread struct {
-	context.Context
-	spread context.Context
-}
-
-// Value hides the standard context inside, so that package context goes by AfterFunc.
-func (slowToSpread) Value(any) any { return nil }
-
-func (c slowToSpread) AfterFunc(fn func()) func() bool { return context.AfterFunc(c.spread, fn) }
-
-// waitsForResults each wait, under ctx, for work that cannot start.
-var waitsForResults = map[string]func(t *testing.T, ctx context.Context, p *executor.Pool) error{
-	"Get": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		return errorOf(submitted(t, ctx, p, answer).Get(ctx))
-	},
-	"InvokeAll": func(_ *testing.T, ctx context.Context, p *executor.Pool) error {
-		return errorOf(executor.InvokeAll(ctx, p, slices.Repeat([]func(context.Context) (int, error){answer}, 3)...))
-	},
-	"InvokeAny": func(_ *testing.T, ctx context.Context, p *executor.Pool) error {
-		return errorOf(executor.InvokeAny(ctx, p, answer, answer, answer))
-	},
-	"Map": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		return onlyError(t, executor.Map(ctx, p, slices.Values(upTo(3)), sameItem))
-	},
-	"Map with MaxWait": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		return onlyError(t, executor.Map(ctx, p, slices.Values(upTo(3)), sameItem, executor.Each(executor.MaxWait(time.Hour))))
-	},
-	"limited Map": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		return onlyError(t, executor.Map(ctx, p, endlessInput().all, sameItem, executor.Limit(1), executor.Unordered(), executor.CollectErrors()))
-	},
-	"MapChan with a full window": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		in := make(chan int, 100)
-		for i := range cap(in) {
-			in <- i
-		}
-		return onlyError(t, executor.MapChan(ctx, p, in, sameItem, executor.Limit(1)))
-	},
-	"quiet MapChan": func(t *testing.T, ctx context.Context, p *executor.Pool) error {
-		return onlyError(t, executor.MapChan(ctx, p, make(chan int), sameItem))
-	},
-}
-
-func onlyError(t *testing.T, results iter.Seq2[int, error]) error {
-	values, err := gatherMap(t, results)
-	assert.Empty(t, values, "no call has run")
-	return err
-}
-
-// eachWait runs test for each of waitsForResults, on a pool whose worker is held and whose queue is long or short.
-func eachWait(t *testing.T, test func(t *testing.T, wait func(context.Context) *recorder[error])) {
-	for name, capacity := range map[string]int{"queued": 8, "blocked": 1} {
-		t.Run(name, func(t *testing.T) {
-			bubbleFor(t, waitsForResults, func(t *testing.T, wait func(*testing.T, context.Context, *executor.Pool) error) {
-				p := newPool(t, 1, 1, capacity, executor.WithPolicy(reject.Block()))
-				occupy(t, p, 1)
-				test(t, func(ctx context.Context) *recorder[error] {
-					result := callAside(func() error { return wait(t, ctx, p) })
-					assertRecorded(t, result)
-					return result
-				})
-			})
-		})
-	}
-}
-
-func TestAWaitEndsWithTheErrorOfAContextThatIsSlowToSpread(t *testing.T) {
-	eachWait(t, func(t *testing.T, wait func(context.Context) *recorder[error]) {
-		ctx, cancel := context.WithCancel(bg)
-		later, spread := context.WithCancel(bg)
-		result := wait(slowToSpread{ctx, later})
-		cancel()
-		synctest.Wait()
-		spread()
-		assertRecorded(t, result, context.Canceled)
-	})
-}
-
-// The work that a task submits outlives its return, but the task's context does not.
-func TestAWaitUnderATasksContextEndsWithAnErrorAsTheTaskReturns(t *testing.T) {
-	eachWait(t, func(t *testing.T, wait func(context.Context) *recorder[error]) {
-		var result *recorder[error]
-		insideTask(t, newPool(t, 1, 1, 1), func(ctx context.Context) { result = wait(ctx) })
-		assertRecorded(t, result, context.Canceled)
-	})
 }

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,17 +33,17 @@ func InvokeAll[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 		f := b.futures[i]
 		if err = f.core.Await(ctx, b, false); err == nil {
 			if _, failure := f.core.Result(); failure != nil {
-				err = task.ContextError(ctx)
+				err = task.TieError(ctx)
 			}
 		}
 	}
 	if err == nil {
 		return b.futures, nil
 	}
-	b.abort(ctx)
-	for ctx.Err() != nil && len(b.futures) < len(fns) {
+	ended := task.TieError(ctx)
+	for b.abort(ended); ended != nil && len(b.futures) < len(fns); {
 		f := new(Future[T])
-		f.core.Fail(engine, task.ContextError(ctx))
+		f.core.Fail(engine, ended)
 		b.futures = append(b.futures, f)
 	}
 	return b.futures, err
@@ -61,7 +62,7 @@ func InvokeAny[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 	}
 	e = asOne(e, engine, 1) // the first to succeed is enough
 	b := &batch[T]{finished: make(chan *Future[T], len(fns)), arrived: make(chan struct{}, 1)}
-	defer b.abort(ctx)
+	defer func() { b.abort(task.TieError(ctx)) }()
 
 	var failures []error
 	for len(failures) < len(fns) {
@@ -84,7 +85,7 @@ func InvokeAny[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 			err = engine.Await(ctx, task.Wait{Ready: b.arrived, Helper: b})
 		}
 	}
-	return none, errors.Join(failures...)
+	return none, cmp.Or(task.TieError(ctx), errors.Join(failures...))
 }
 
 // batch is the futures of one InvokeAll or InvokeAny.
@@ -110,10 +111,9 @@ func (b *batch[T]) Help(ctx context.Context, r task.Runner) {
 	}
 }
 
-// abort settles the unfinished futures, with ctx's error if it has one. It goes from the back, so that a
-// worker freed by one cancellation finds no other to start.
-func (b *batch[T]) abort(ctx context.Context) {
-	err := task.ContextError(ctx)
+// abort settles the unfinished futures, with their context's error or, if that is nil, as cancelled. It goes from
+// the back, so that a worker freed by one cancellation finds no other to start.
+func (b *batch[T]) abort(err error) {
 	for _, f := range slices.Backward(b.futures) {
 		if err != nil {
 			f.core.Abandon(err)

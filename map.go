@@ -171,6 +171,9 @@ func (m *mapper[In, Out]) stop() {
 
 func (m *mapper[In, Out]) submit(v In) error {
 	g := &m.group
+	if g.parent.Err() != nil {
+		return m.failure()
+	}
 	if len(m.unused) == 0 {
 		m.unused = make([]mapItem[In, Out], itemsPerAllocation)
 	}
@@ -192,14 +195,14 @@ func (m *mapper[In, Out]) submit(v In) error {
 	return nil
 }
 
-// failure returns why the caller's context or the group's has ended, or nil. It asks both: the group's ends a
-// moment after the caller's, and not at all if that belongs to a task that has returned.
+// failure returns why the caller's context or the group's has ended, or nil. It asks both: either may end a
+// moment before the other, and the group's goes on if the caller's belongs to a task that has returned.
 func (m *mapper[In, Out]) failure() error {
 	g := &m.group
 	if g.parent.Err() == nil && g.scope.Err() == nil {
 		return nil
 	}
-	return cmp.Or(task.ContextError(g.parent), context.Cause(g.scope.Context()))
+	return cmp.Or(task.TieError(g.parent), context.Cause(g.scope.Context()))
 }
 
 // deliver yields the results that are ready, and waits for more until at most keep items are pending.

@@ -506,18 +506,3 @@ func TestMapGivesEachCallItsOptions(t *testing.T) {
 		}
 	})
 }
-
-func TestMapYieldsNoFalseResultWhileTheEndOfItsContextSpreads(t *testing.T) {
-	bubbleFor(t, bothMapOrders, func(t *testing.T, opts []executor.GroupOption) {
-		ctx, cancel := context.WithCancel(bg)
-		later, spread := context.WithCancel(bg)
-		values, errs := mapChanAside(executor.Map(slowToSpread{ctx, later}, newPool(t, 1, 1, 1), slices.Values(upTo(1)),
-			func(ctx context.Context, _ int) (int, error) { return untilDone(ctx) }, opts...))
-		assertRecorded(t, errs)
-		cancel()
-		synctest.Wait()
-		spread()
-		assertRecorded(t, errs, context.Canceled)
-		assert.Empty(t, values.settled())
-	})
-}

@@ -177,7 +177,7 @@ func (p *Pool) awaitRoom(ctx context.Context, t Task) error {
 			if p.capacityChanged(); errors.Is(err, task.ErrStalled) {
 				return p.overflow(t)
 			}
-			return err
+			return t.job().WaitError(err)
 		}
 	}
 }

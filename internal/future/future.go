@@ -205,8 +205,10 @@ func (c *Core) Reset(due int64) *task.Job {
 	return nil
 }
 
-// Abandon settles a future whose parent has ended with that error, without waiting for a running job.
-func (c *Core) Abandon(err error) { c.abort(err, false) }
+// Abandon settles a future whose submitter's context has ended with err, without waiting for a running job.
+// It cancels the job, which would outlive a submitting task that has only returned. A deadline is left to
+// reach the job by itself, and so as a deadline.
+func (c *Core) Abandon(err error) { c.abort(err, !errors.Is(err, context.DeadlineExceeded)) }
 
 func (c *Core) abort(err error, cancel bool) bool {
 	for j := c.Job(); j != nil; j = c.Job() {

@@ -49,7 +49,7 @@ func (v *view) block(ctx context.Context, e *entry) error {
 		if errors.Is(err, task.ErrStalled) {
 			v.letIn(b)
 		} else {
-			v.release(b, err)
+			v.release(b, e.job.WaitError(err))
 		}
 		v.advance(l)
 	}

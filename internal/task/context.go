@@ -106,6 +106,17 @@ func Tie(ctx context.Context) context.Context {
 	return NewChild(ctx, s)
 }
 
+// TieError is ContextError for a caller that has tied work to ctx. That work may end a moment before a task's
+// context does, because a cancellation reaches the contexts under it one by one.
+func TieError(ctx context.Context) error {
+	if c, ok := Tie(ctx).(*Child); ok {
+		if err := c.Scope.ChildError(); err != nil {
+			return err
+		}
+	}
+	return ContextError(ctx)
+}
+
 // contextKey is the key under which a task's context yields itself.
 type contextKey struct{}
 

@@ -189,6 +189,14 @@ func (j *Job) Abandoned() <-chan struct{} {
 	return nil
 }
 
+// WaitError returns the error of a wait for room for j, with the reason why j was Abandoned in place of ErrAborted.
+func (j *Job) WaitError(err error) error {
+	if errors.Is(err, ErrAborted) {
+		return j.parent.(*Child).Scope.Failure()
+	}
+	return err
+}
+
 // Cancel ends the context of a job that has been claimed, and of the work that it has submitted.
 func (j *Job) Cancel(cause error) {
 	if j.Is(SharesScope) {
