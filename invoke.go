@@ -41,7 +41,8 @@ func InvokeAll[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 		return b.futures, nil
 	}
 	ended := task.TieError(ctx)
-	for b.abort(ended); ended != nil && len(b.futures) < len(fns); {
+	b.abort(ended)
+	for ended != nil && len(b.futures) < len(fns) {
 		f := new(Future[T])
 		f.core.Fail(engine, ended)
 		b.futures = append(b.futures, f)
@@ -62,7 +63,7 @@ func InvokeAny[T any](ctx context.Context, e Executor, fns ...func(context.Conte
 	}
 	e = asOne(e, engine, 1) // the first to succeed is enough
 	b := &batch[T]{finished: make(chan *Future[T], len(fns)), arrived: make(chan struct{}, 1)}
-	defer func() { b.abort(task.TieError(ctx)) }()
+	defer func() { b.abort(task.ContextError(ctx)) }()
 
 	var failures []error
 	for len(failures) < len(fns) {

@@ -185,7 +185,7 @@ func (m *mapper[In, Out]) submit(v In) error {
 	if interrupted := m.room.release(); err != nil {
 		item.refuse(nil) // the calls before it go on
 		if interrupted && errors.Is(err, context.Canceled) {
-			err = errResultReady
+			return errResultReady
 		}
 		return cmp.Or(m.failure(), err)
 	}
