@@ -124,6 +124,7 @@ var faults = []fault{
 	{"claimed-job-stays-watched", "runQueue.claimJob", "q.watched.Remove(j)", "", "watch-vs-claim"},
 	{"last-claimer-does-not-sweep", "Set.sweep", "(claimed + b.added + 1) / 2", "claimed + b.added", "watch-vs-claims"},
 	{"scope-watched-without-root", "Set.open", "from.Done != nil", "false", "group-context"},
+	{"timeout-reaches-child-as-cancel", "Core.Abandon", "!errors.Is(err, context.DeadlineExceeded)", "true", "^invoke-all-vs-timeout"},
 	{"watcher-without-pin", "Pool.dropEnded", "defer p.pin().unpin()", "", "^watcher"},
 
 	// A task's children.

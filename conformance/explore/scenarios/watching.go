@@ -136,6 +136,21 @@ var watching = []scenario{
 		})
 		check(r.racers == 0, "a quiet input holds back a result")
 	}},
+	{"invoke-all-vs-timeout-of-its-task", onLinked, func(r *rig) {
+		r.start(2, 2, 1)
+		r.bulk = true
+		child := r.newTask(func(ctx context.Context) {
+			<-ctx.Done()
+			oneOf(ctx.Err(), context.DeadlineExceeded)
+		})
+		must(r.newTask(func(ctx context.Context) {
+			_, err := executor.InvokeAll(ctx, r.pool, child.call)
+			oneOf(err, nil, context.DeadlineExceeded)
+		}).submit(background, executor.Timeout(tick)))
+		sched.Settle()
+		r.race(advance)
+		check(child.returned, "a function of InvokeAll outlives its caller's Timeout")
+	}},
 	{"map-vs-return-of-its-task", onLinked, func(r *rig) {
 		ctx := r.lendContext()
 		tasks := []*task{r.newTask(nothing)}
