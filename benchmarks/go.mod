@@ -13,7 +13,7 @@ require (
 	github.com/panjf2000/ants/v2 v2.12.1
 	github.com/prometheus/client_golang v1.24.1
 	github.com/robfig/cron/v3 v3.0.1
-	github.com/executor/executor v0.0.0-20270104154946-c6c47276263d
+	github.com/executor/executor v0.0.0-20270104163904-9ab07e10cd7a
 	github.com/executor/executor/metrics v0.0.0
 	github.com/sourcegraph/conc v0.3.0
 	github.com/stretchr/testify v1.12.1
